@@ -1,0 +1,1 @@
+"""Waypost's gRPC contracts and client. Needs only grpcio and protobuf."""

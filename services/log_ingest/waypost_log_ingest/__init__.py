@@ -1,0 +1,1 @@
+"""All learner data: events in from Kafka, gRPC and files; histories and tables out."""
