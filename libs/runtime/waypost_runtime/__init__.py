@@ -1,0 +1,1 @@
+"""What every service runs on: settings, channels, the server, logs and metrics."""

@@ -1,0 +1,125 @@
+"""A service's database: SQLite in its home, or the PostgreSQL that a URL names."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy
+from pydantic import SecretStr
+
+from waypost_runtime.errors import data_loss, failed_precondition, invalid_argument, unavailable
+from waypost_runtime.node import Node
+from waypost_storage.engines import Engine, Postgres, Sqlite
+from waypost_storage.migrations import upgrade
+
+
+class Transaction:
+    """Runs SQL that both databases accept, with :named parameters. `column = ANY(:name)` matches a list."""
+
+    def __init__(self, engine: Engine, connection: Any) -> None:
+        self._engine = engine
+        self._connection = connection
+
+    def rows(self, sql: str, **parameters: object) -> list[Any]:
+        rows: list[Any] = self._engine.execute(self._connection, sql, parameters).fetchall()
+        return rows
+
+    def value(self, sql: str, **parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, **parameters)
+        return rows[0][0] if rows else None
+
+    def change(self, sql: str, **parameters: object) -> int:
+        """Returns how many rows were changed."""
+        count: int = self._engine.execute(self._connection, sql, parameters).rowcount
+        return count
+
+    def insert(self, table: str, rows: pl.DataFrame) -> None:
+        """Appends in bulk and in order. Times must be integers."""
+        if rows.height:
+            self._engine.insert(self._connection, table, rows)
+
+    def upsert(self, table: str, rows: pl.DataFrame, on_conflict: str) -> int:
+        """Like insert, with an ON CONFLICT clause that no two of the rows meet on. Returns how many it changed."""
+        columns = ", ".join(f'"{column}"' for column in rows.columns)
+        self.change(f"CREATE TEMPORARY TABLE staged AS SELECT {columns} FROM {table} LIMIT 0")
+        self.insert("staged", rows)
+        changed = self.change(
+            f"INSERT INTO {table} ({columns}) SELECT * FROM staged WHERE true ON CONFLICT {on_conflict}"
+        )
+        self.change("DROP TABLE staged")
+        return changed
+
+
+class Database:
+    def __init__(self, name: str, url: str, migrations: Path) -> None:
+        self._name = name
+        self._engine = _engine_for(name, url)
+        with self._translated_errors():
+            upgrade(self._engine, name, migrations)
+
+    @classmethod
+    def of_service(cls, node: Node, name: str, url: SecretStr | None, migrations: Path) -> "Database":
+        return cls(name, url.get_secret_value() if url else f"sqlite:///{node.home / name}.sqlite", migrations)
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """Sees one moment's data throughout, and waits for no writer."""
+        return self._transaction(self._engine.begin_reading)
+
+    def writing(self) -> AbstractContextManager[Transaction]:
+        """Writers take turns, across processes too. What they commit is durable."""
+        return self._transaction(self._engine.begin_writing)
+
+    def overwrite_deleted(self) -> None:
+        """Clears deleted rows out of the files, as far as the database allows."""
+        with self._transaction(None) as transaction:
+            for sql in self._engine.overwrite_deleted:
+                transaction.rows(sql)
+
+    def close(self) -> None:
+        self._engine.pool.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: str | None) -> Iterator[Transaction]:
+        # SQLAlchemy pools connections and runs migrations. Its statement layer would triple the time of a small read.
+        with self._translated_errors():
+            pooled = self._engine.pool.raw_connection()
+            connection: Any = pooled.driver_connection
+            try:
+                if begin:
+                    connection.execute(begin)
+                yield Transaction(self._engine, connection)
+                connection.commit()
+            except self._engine.driver.OperationalError:
+                pooled.invalidate()
+                self._engine.pool.dispose()  # After an outage the idle connections are dead too.
+                raise
+            finally:
+                pooled.close()  # Rolls back what was not committed.
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        driver = self._engine.driver
+        try:
+            yield
+        except (driver.Error, sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError) as wrapped:
+            error = getattr(wrapped, "orig", wrapped)
+            cause = str(error).partition("\n")[0]
+            if isinstance(error, driver.OperationalError | sqlalchemy.exc.TimeoutError):
+                raise unavailable(f"the {self._name} database is not available: {cause}") from error
+            if isinstance(error, driver.DataError):
+                raise invalid_argument(cause) from error
+            if type(error) is driver.DatabaseError:
+                raise data_loss(f"the {self._name} database is damaged: {cause}") from error
+            raise
+
+
+def _engine_for(name: str, url: str) -> Engine:
+    match url.partition("://"):
+        case "sqlite", _, path:
+            return Sqlite(Path(path.removeprefix("/")))
+        case "postgresql" | "postgres", _, _:
+            return Postgres(url, name)
+    raise failed_precondition(f"the {name} database's URL must start with postgresql:// or sqlite:///")

@@ -1,0 +1,1 @@
+"""Fixtures for the tests: nodes, and real PostgreSQL and Kafka servers."""

@@ -1,0 +1,1 @@
+"""The `waypost` command: mounts the services' commands and runs sequences across them."""
