@@ -1,0 +1,1 @@
+"""Decoders from what platforms send to the event schema, one file a format."""
