@@ -1,0 +1,1 @@
+"""Vectors for texts, from a pretrained encoder."""
