@@ -70,7 +70,8 @@ class Registry:
     def promotions(self, family: str) -> list[str]:
         """The versions that were live in turn, ending with the one that is."""
         try:
-            with open(f"{self._root}/{family}.live", "rb", buffering=0) as file:  # Read on every call, so kept cheap.
+            # Read on every call; pathlib would double the cost.
+            with open(f"{self._root}/{family}.live", "rb", buffering=0) as file:  # noqa: PTH123
                 return file.read().decode().split()
         except FileNotFoundError:
             return []

@@ -1,6 +1,6 @@
 """A service's database: SQLite in its home, or the PostgreSQL that a URL names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,11 @@ from waypost_runtime.errors import data_loss, failed_precondition, invalid_argum
 from waypost_runtime.node import Node
 from waypost_storage.engines import Engine, Postgres, Sqlite
 from waypost_storage.migrations import upgrade
+
+
+def frame_of(rows: Sequence[Sequence[Any]], schema: Mapping[str, Any]) -> pl.DataFrame:
+    # Not strict, because SQLite gives booleans as integers.
+    return pl.DataFrame(rows, dict(schema), orient="row", strict=False)
 
 
 class Transaction:
@@ -30,6 +35,9 @@ class Transaction:
         """The first column of the first row, or None."""
         rows = self.rows(sql, **parameters)
         return rows[0][0] if rows else None
+
+    def frame(self, sql: str, schema: Mapping[str, Any], **parameters: object) -> pl.DataFrame:
+        return frame_of(self.rows(sql, **parameters), schema)
 
     def change(self, sql: str, **parameters: object) -> int:
         """Returns how many rows were changed."""

@@ -1,5 +1,6 @@
 """The one schema that every route decodes to."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ import polars as pl
 
 PLAYBACK_KINDS = ("heartbeat", "play", "pause", "seek", "stop", "speed")
 KINDS = (*PLAYBACK_KINDS, "view", "answer", "activity", "enrolment", "alias", "outcome")
+# Who a person is does not expire while anything else on them is kept.
+LASTING_KINDS = ("enrolment", "alias")
 KIND = pl.Enum(KINDS)
 TIME = pl.Datetime("ms", "UTC")
 
@@ -50,6 +53,7 @@ class Reject(NamedTuple):
     cause: str
     payload: str = ""  # A JSON document that can be decoded again, or nothing.
     learner_id: str = ""  # Lets an erasure find it.
+    alias: str = ""  # The same, for a record that names two ids.
 
 
 @dataclass
@@ -69,3 +73,12 @@ class Decoded:
             [reject for part in parts for reject in part.rejects],
             sum((part.ignored for part in parts), Counter()),
         )
+
+
+def column(events: pl.DataFrame, name: str) -> pl.Expr:
+    """A column of the schema, or nulls if the frame leaves it out."""
+    return pl.col(name) if name in events.columns else pl.lit(None, SCHEMA[name]).alias(name)
+
+
+def now_millis() -> int:
+    return time.time_ns() // 1_000_000

@@ -94,7 +94,7 @@ class _TableEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Table.ValueType
     TABLE_ENROLMENTS: _Table.ValueType  # 4
     """learner_id, course_id, role, start, end, passed: one row for each learner and course."""
     TABLE_OUTCOMES: _Table.ValueType  # 5
-    """learner_id, course_id, time, dropped."""
+    """learner_id, course_id, time, dropped, received."""
 
 class Table(_Table, metaclass=_TableEnumTypeWrapper):
     """The tables that can be exported. Times are UTC timestamps in milliseconds."""
@@ -110,7 +110,7 @@ TABLE_ACTIVITY: Table.ValueType  # 3
 TABLE_ENROLMENTS: Table.ValueType  # 4
 """learner_id, course_id, role, start, end, passed: one row for each learner and course."""
 TABLE_OUTCOMES: Table.ValueType  # 5
-"""learner_id, course_id, time, dropped."""
+"""learner_id, course_id, time, dropped, received."""
 Global___Table: _TypeAlias = Table  # noqa: Y015
 
 @_typing.final
@@ -397,7 +397,7 @@ class Viewing(_message.Message):
 
     @_builtins.property
     def receive_time(self) -> _timestamp_pb2.Timestamp:
-        """When the last of its events arrived."""
+        """When the first of its events arrived."""
 
     def __init__(
         self,
@@ -587,7 +587,7 @@ class ExportRequest(_message.Message):
     """Replaces learner ids with stable pseudonyms and leaves out free text."""
     @_builtins.property
     def since_time(self) -> _timestamp_pb2.Timestamp:
-        """Only rows at or after this time."""
+        """Only rows at or after this time, and enrolments that had not ended by then."""
 
     @_builtins.property
     def until_time(self) -> _timestamp_pb2.Timestamp:
@@ -772,7 +772,7 @@ class LiftErasureRequest(_message.Message):
 
     LEARNER_ID_FIELD_NUMBER: _builtins.int
     learner_id: _builtins.str
-    """The id. Each alias is lifted by a call of its own, since the link between them was erased."""
+    """Any of the erased learner's ids. All of them are lifted."""
     def __init__(
         self,
         *,
@@ -956,7 +956,7 @@ class ListUnmatchedVideosResponse(_message.Message):
     VIDEOS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def videos(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnmatchedVideo]:
-        """The 100,000 most watched, at most."""
+        """The 20,000 most watched, at most."""
 
     def __init__(
         self,

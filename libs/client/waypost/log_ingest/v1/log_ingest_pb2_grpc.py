@@ -125,7 +125,7 @@ class LogIngestServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Export(self, request, context):
-        """Streams a table for many learners. Each learner's rows are in one message, oldest first.
+        """Streams a table for many learners. Each learner's rows stand together, oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

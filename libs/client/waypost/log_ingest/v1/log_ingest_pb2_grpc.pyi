@@ -25,7 +25,7 @@ class LogIngestServiceStub:
     GetWatchSequence: _grpc.UnaryUnaryMultiCallable[_log_ingest_pb2.GetWatchSequenceRequest, _log_ingest_pb2.GetWatchSequenceResponse]
     """Reads just the videos that a learner watched, in order: the quick form of GetHistory."""
     Export: _grpc.UnaryStreamMultiCallable[_log_ingest_pb2.ExportRequest, _log_ingest_pb2.ExportResponse]
-    """Streams a table for many learners. Each learner's rows are in one message, oldest first."""
+    """Streams a table for many learners. Each learner's rows stand together, oldest first."""
     ExportLearner: _grpc.UnaryStreamMultiCallable[_log_ingest_pb2.ExportLearnerRequest, _log_ingest_pb2.ExportLearnerResponse]
     """Streams everything that is held on one learner."""
     EraseLearner: _grpc.UnaryUnaryMultiCallable[_log_ingest_pb2.EraseLearnerRequest, _log_ingest_pb2.EraseLearnerResponse]
@@ -80,7 +80,7 @@ class LogIngestServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_ingest_pb2.ExportRequest,
         context: _grpc.ServicerContext,
     ) -> _abc.Iterator[_log_ingest_pb2.ExportResponse]:
-        """Streams a table for many learners. Each learner's rows are in one message, oldest first."""
+        """Streams a table for many learners. Each learner's rows stand together, oldest first."""
 
     @_abc_1.abstractmethod
     def ExportLearner(

@@ -1,0 +1,197 @@
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from waypost_runtime.console import OutputOption, node_of, tell, tell_rejects
+from waypost_tables.options import Output, ReadOptions, TableError
+
+if TYPE_CHECKING:
+    from waypost.log_ingest.v1.log_ingest_pb2 import DeadLetter
+    from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
+    from waypost_runtime.node import Node
+    from waypost_tables.reading import Table
+
+Untimed = Literal["refuse", "append", "replace"]
+
+_EVENT_TABLES = ("heartbeats", "views", "answers", "activity", "enrolments", "aliases", "outcomes")
+
+app = typer.Typer()
+dead_letters = typer.Typer(help="List and replay rejected events.", no_args_is_help=True)
+app.add_typer(dead_letters, name="dead-letters")
+
+
+class Exported(StrEnum):
+    behaviours = "behaviours"
+    answers = "answers"
+    activity = "activity"
+    enrolments = "enrolments"
+    outcomes = "outcomes"
+
+
+def table_unless_events(path: Path, options: ReadOptions) -> "Table | None":
+    from waypost_log_ingest.formats.files import is_platform_log
+    from waypost_tables.reading import open_table
+
+    table = None if is_platform_log(path, options) else open_table(path, options)
+    return None if table is None or table.kind in _EVENT_TABLES else table
+
+
+def import_events(node: "Node", path: Path, options: ReadOptions, source: str, untimed: Untimed) -> int:
+    """Returns how many records were rejected."""
+    import grpc
+
+    from waypost_log_ingest.formats.files import open_events
+    from waypost_log_ingest.uploading import upload
+
+    try:
+        result, ignored = upload(node.channel, path, open_events(path, options), source, untimed)
+    except grpc.RpcError as error:
+        if error.code() in (grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.RESOURCE_EXHAUSTED):
+            raise TableError(f"{path}: {error.details()}") from None
+        raise
+    tell_rejects(path, [(reject.line, reject.cause) for reject in result.rejects], result.rejected)
+    commonest = ", ".join(name for name, _ in ignored.most_common(3))
+    counts = {
+        "rejected (see `waypost dead-letters list`)": result.rejected,
+        f"of unused types (such as {commonest})": ignored.total(),
+        "of erased learners dropped": result.blocked,
+        "past the retention period": result.expired,
+        "video ids not in the catalogue (see `waypost unmatched`)": result.unmatched_videos,
+    }
+    notes = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    tell(f"{path}: {result.recorded:,} events stored{notes}")
+    return result.rejected
+
+
+def _stub(context: typer.Context) -> "LogIngestServiceStub":
+    from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
+
+    return LogIngestServiceStub(node_of(context).channel)
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    table: Annotated[Exported, typer.Argument(help="A behaviour is one viewing.")],
+    course: Annotated[str, typer.Option(help="Only this course.")] = "",
+    learner: Annotated[list[str] | None, typer.Option(help="Only this learner; may be repeated.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this time or day on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this time or day.")] = None,
+    staff: Annotated[bool, typer.Option(help="Include what staff did.")] = True,
+    pseudonymise: Annotated[bool, typer.Option("--pseudonymise", help="Hide learner ids and free text.")] = False,
+    output: OutputOption = Output.table,
+    file: Annotated[Path | None, typer.Option(help="Write here in place of standard output.")] = None,
+) -> None:
+    """Export learners' data, oldest first for each learner."""
+    import polars as pl
+
+    from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+    from waypost_tables.reading import parse_time
+    from waypost_tables.writing import write_rows
+
+    request = ExportRequest(
+        table="TABLE_VIEWINGS" if table is Exported.behaviours else f"TABLE_{table.upper()}",
+        course_id=course,
+        learner_ids=learner,
+        exclude_staff=not staff,
+        pseudonymise=pseudonymise,
+    )
+    if since:
+        request.since_time.FromDatetime(parse_time(since, end_of_day=False))
+    if until:
+        request.until_time.FromDatetime(parse_time(until, end_of_day=True))
+    write_rows((pl.read_ipc_stream(part.arrow) for part in _stub(context).Export(request)), output, file)
+
+
+@app.command("learner")
+def export_learner(context: typer.Context, learner: Annotated[str, typer.Argument(help="Any of their ids.")]) -> None:
+    """Print everything that is held on one learner, as JSON."""
+    import msgspec
+    import polars as pl
+
+    from waypost.log_ingest.v1.log_ingest_pb2 import ExportLearnerRequest
+
+    tables: dict[str, list[dict[str, object]]] = {}
+    for part in _stub(context).ExportLearner(ExportLearnerRequest(learner_id=learner)):
+        rows = pl.read_ipc_stream(part.arrow).iter_rows(named=True)
+        tables.setdefault(part.table, []).extend({k: v for k, v in row.items() if v is not None} for row in rows)
+    typer.echo(msgspec.json.format(msgspec.json.encode(tables)))
+
+
+@app.command()
+def erase(
+    context: typer.Context,
+    learner: Annotated[str, typer.Argument(help="Any of their ids.")],
+    lift: Annotated[bool, typer.Option("--lift", help="Accept an erased learner's events again.")] = False,
+) -> None:
+    """Delete all data on a learner, block their ids on every route, and print a receipt."""
+    from waypost.log_ingest.v1.log_ingest_pb2 import EraseLearnerRequest, LiftErasureRequest
+
+    if lift:
+        lifted = _stub(context).LiftErasure(LiftErasureRequest(learner_id=learner)).lifted
+        typer.echo(f"Events of {learner!r} are accepted again." if lifted else f"{learner!r} was not blocked.")
+        return
+    receipt = _stub(context).EraseLearner(EraseLearnerRequest(learner_id=learner))
+    typer.echo(f"Erased and blocked: {', '.join(map(repr, receipt.learner_ids))}")
+    deleted = ", ".join(f"{count:,} from {table}" for table, count in sorted(receipt.deleted.items()) if count)
+    typer.echo(f"Rows deleted: {deleted or 'none; nothing was stored under this id'}")
+    typer.echo("\n- ".join(["What remains:", *receipt.remains]))
+
+
+@app.command()
+def unmatched(context: typer.Context, output: OutputOption = Output.table) -> None:
+    """List the video ids that occur in events but not in the catalogue."""
+    import polars as pl
+
+    from waypost.log_ingest.v1.log_ingest_pb2 import ListUnmatchedVideosRequest
+    from waypost_tables.writing import write_rows
+
+    videos = _stub(context).ListUnmatchedVideos(ListUnmatchedVideosRequest()).videos
+    rows = [(video.video_id, video.learners) for video in videos]
+    write_rows([pl.DataFrame(rows, {"video_id": str, "learners": int}, orient="row")], output)
+
+
+def _dead_letter_pages(context: typer.Context) -> Iterator[list["DeadLetter"]]:
+    """The last page is empty."""
+    from waypost.log_ingest.v1.log_ingest_pb2 import ListDeadLettersRequest
+
+    stub, after_id = _stub(context), 0
+    while page := list(stub.ListDeadLetters(ListDeadLettersRequest(after_id=after_id)).dead_letters):
+        yield page
+        after_id = page[-1].id
+    yield page
+
+
+@dead_letters.command("list")
+def list_dead_letters(context: typer.Context, output: OutputOption = Output.table) -> None:
+    """List the rejected records with their causes, oldest first."""
+    import polars as pl
+
+    from waypost_log_ingest.events import TIME
+    from waypost_tables.writing import write_rows
+
+    schema = pl.Schema({"id": int, "received": TIME, "origin": str, "line": int, "cause": str, "payload": str})
+    pages = (
+        [
+            (each.id, each.receive_time.ToMilliseconds(), each.origin, each.line, each.cause, each.payload)
+            for each in page
+        ]
+        for page in _dead_letter_pages(context)
+    )
+    write_rows((pl.DataFrame(rows, schema, orient="row") for rows in pages), output)
+
+
+@dead_letters.command("replay")
+def replay_dead_letters(
+    context: typer.Context, ids: Annotated[list[int] | None, typer.Argument(help="All, if none is named.")] = None
+) -> None:
+    """Try rejected records again, and remove those that are now accepted."""
+    from waypost.log_ingest.v1.log_ingest_pb2 import ReplayDeadLettersRequest
+
+    pages = [ids] if ids else ([letter.id for letter in page] for page in _dead_letter_pages(context))
+    results = [_stub(context).ReplayDeadLetters(ReplayDeadLettersRequest(ids=page)) for page in pages]
+    accepted, rejected = sum(result.accepted for result in results), sum(result.rejected for result in results)
+    typer.echo(f"{accepted:,} accepted, {rejected:,} still rejected")

@@ -1,0 +1,58 @@
+"""Erasing a person, and keeping them erased."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Iterable
+
+import polars as pl
+
+from waypost_log_ingest.aliases import ids_of_person
+from waypost_log_ingest.playback.store import forget_unsettled
+from waypost_log_ingest.revisions import void_cursors
+from waypost_storage.database import Transaction
+
+REMAINS = (
+    "Kafka keeps the learner's records until each topic's retention ends. Waypost drops them if it reads them again.",
+    "Backups, database logs and exported files from before now still hold the data. Erase again after a restore.",
+    "PostgreSQL keeps deleted rows on disk, out of reach of queries, until vacuum reuses their space.",
+    "Models keep what they learned from all learners together, with no id, until they are trained again.",
+    "A keyed hash of each id stays, to block it. `waypost erase --lift` removes it.",
+)
+
+
+def keyed_hashes(transaction: Transaction, purpose: str, learner_ids: Iterable[str]) -> list[str]:
+    key = hmac.digest(transaction.value("SELECT secret FROM log_state"), purpose.encode(), "sha256")
+    return [hashlib.blake2s(learner_id.encode(), key=key, digest_size=16).hexdigest() for learner_id in learner_ids]
+
+
+def erased_among(transaction: Transaction, learner_ids: list[str]) -> dict[str, str]:
+    """The ids that are blocked, each with the token that its person's other ids share."""
+    if not transaction.value("SELECT 1 FROM erasures LIMIT 1"):
+        return {}
+    by_hash = dict(zip(keyed_hashes(transaction, "erasure", learner_ids), learner_ids, strict=True))
+    rows = transaction.rows("SELECT id_hash, person FROM erasures WHERE id_hash = ANY(:hashes)", hashes=list(by_hash))
+    return {by_hash[id_hash]: person for id_hash, person in rows}
+
+
+def erase(transaction: Transaction, learner_id: str, person: str | None = None) -> tuple[list[str], dict[str, int]]:
+    """Returns the person's ids, and how many rows were deleted from each table."""
+    ids = ids_of_person(transaction, learner_id)
+    deleted = {
+        table: transaction.change(f"DELETE FROM {table} WHERE learner_id = ANY(:ids)", ids=ids)
+        for table in ("viewings", "events", "aliases", "dead_letters")
+    }
+    deleted["dead_letters"] += transaction.change("DELETE FROM dead_letters WHERE alias = ANY(:ids)", ids=ids)
+    forget_unsettled(transaction, ids)
+    hashes = pl.DataFrame(
+        {"id_hash": keyed_hashes(transaction, "erasure", ids), "person": person or secrets.token_hex(16)}
+    )
+    transaction.upsert("erasures", hashes, "DO NOTHING")
+    void_cursors(transaction)
+    return ids, deleted
+
+
+def lift(transaction: Transaction, learner_id: str) -> bool:
+    """Unblocks all of the person's ids."""
+    person = erased_among(transaction, [learner_id]).get(learner_id)
+    return person is not None and transaction.change("DELETE FROM erasures WHERE person = :person", person=person) > 0

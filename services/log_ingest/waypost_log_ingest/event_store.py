@@ -1,0 +1,77 @@
+"""The events table: everything but playback signals and aliases."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import polars as pl
+
+from waypost_log_ingest.events import SCHEMA, TIME, column
+from waypost_log_ingest.identity import STANDING_KINDS
+from waypost_runtime.errors import failed_precondition
+from waypost_storage.database import Transaction
+
+Untimed = Literal["refuse", "append", "replace"]
+
+FIELDS = (
+    *("video_id", "question_id", "course_id", "event_id", "activity", "role", "time", "start", "end", "count"),
+    *("seconds", "watch_percentage", "correct", "passed", "dropped", "text"),
+)
+_ON_REPEAT = (
+    "(learner_id, identity) DO UPDATE SET corrected = true, revision = excluded.revision, received = excluded.received, "
+    + ", ".join(f'"{name}" = excluded."{name}"' for name in FIELDS)
+    + " WHERE excluded.time < events.time OR (events.time IS NULL AND excluded.time IS NOT NULL)"
+    + f" OR (events.time IS NULL AND events.kind IN {STANDING_KINDS})"
+)
+
+
+def store_events(transaction: Transaction, events: pl.DataFrame, revision: int) -> None:
+    """Takes the schema's columns with `identity` and `received`. Of two with one identity, the earlier stays."""
+    events = events.with_row_index("row").with_columns(column(events, "time"))
+    if events.select(pl.struct("learner_id", "identity").is_duplicated().any()).item():
+        row = pl.col("row").cast(pl.Int64)
+        precedence = pl.when(pl.col("kind").is_in(STANDING_KINDS) & pl.col("time").is_null()).then(-row).otherwise(row)
+        events = (
+            events.sort("time", precedence, nulls_last=True)
+            .unique(["learner_id", "identity"], keep="first")
+            .sort("row")
+        )
+    rows = events.select(
+        "learner_id",
+        "identity",
+        "received",
+        pl.col("kind").cast(pl.String),
+        *(pl.col(name).to_physical() for name in FIELDS if name in events.columns),
+        revision=revision,
+    )
+    transaction.upsert("events", rows, _ON_REPEAT)
+
+
+def make_room_for_untimed(transaction: Transaction, events: pl.DataFrame, policy: Untimed) -> bool:
+    """Applies the policy to learners who have other untimed rows already. Returns whether it deleted any."""
+    deleted = 0
+    for (kind,), rows in events.group_by("kind"):
+        stored = (
+            "FROM events WHERE learner_id = ANY(:learner_ids) AND kind = :kind AND time IS NULL AND event_id IS NULL"
+        )
+        learner_ids = rows["learner_id"].unique().to_list()
+        if policy == "replace":
+            deleted += transaction.change(f"DELETE {stored}", learner_ids=learner_ids, kind=kind)
+        elif policy == "refuse":
+            known = set(transaction.rows(f"SELECT learner_id, identity {stored}", learner_ids=learner_ids, kind=kind))
+            with_rows = {learner_id for learner_id, _ in known}
+            # An identity digests all of its learner's rows in the file, so one row speaks for the rest.
+            firsts = rows.filter(pl.col("learner_id").is_first_distinct()).select("learner_id", "identity").rows()
+            if clashes := [first[0] for first in firsts if first[0] in with_rows and first not in known]:
+                raise failed_precondition(
+                    f"these {kind}s have no times, and {len(clashes):,} of their learners (such as {clashes[0]!r}) have"
+                    f" other such {kind}s already. Use --append to add them after those, or --replace to swap them in"
+                )
+    return deleted > 0
+
+
+def read_events(transaction: Transaction, fields: Sequence[str], condition: str, **parameters: object) -> pl.DataFrame:
+    """The named fields, after id, learner_id, kind and received. Times stay integers."""
+    schema: dict[str, Any] = {"id": pl.Int64, "learner_id": pl.String, "kind": pl.String, "received": pl.Int64}
+    schema |= {name: pl.Int64 if SCHEMA.get(name, TIME) == TIME else SCHEMA[name] for name in fields}
+    names = ", ".join(f'"{name}"' for name in schema)
+    return transaction.frame(f"SELECT {names} FROM events WHERE {condition}", schema, **parameters)

@@ -1,0 +1,1 @@
+"""Viewings: joined from players' signals, stored, and measured."""

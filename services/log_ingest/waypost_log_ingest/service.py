@@ -1,0 +1,181 @@
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import grpc
+
+from waypost.catalog_mirror import CatalogMirror
+from waypost.log_ingest.v1 import log_ingest_pb2 as pb
+from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceServicer, add_LogIngestServiceServicer_to_server
+from waypost_log_ingest import erasure
+from waypost_log_ingest.arrow import events_from_message, to_messages
+from waypost_log_ingest.dead_letters import page_of_dead_letters
+from waypost_log_ingest.event_store import Untimed
+from waypost_log_ingest.events import Decoded, Reject, now_millis
+from waypost_log_ingest.exports import Exports, Selection
+from waypost_log_ingest.file_import import import_file
+from waypost_log_ingest.formats.documents import decode_documents
+from waypost_log_ingest.formats.protobuf import decode_events
+from waypost_log_ingest.history import Histories
+from waypost_log_ingest.live import record_call, replay_dead_letters
+from waypost_log_ingest.messages import event_messages, timestamp, viewing_messages
+from waypost_log_ingest.recorder import Recorder
+from waypost_log_ingest.settings import LogIngestSettings
+from waypost_log_ingest.upkeep import Upkeep
+from waypost_runtime.errors import check_limit, invalid_argument
+from waypost_runtime.methods import Service
+from waypost_runtime.node import Node
+from waypost_storage.database import Database
+
+MAX_EVENTS = 50_000
+_MAX_UNMATCHED = 20_000
+_RESPONSE_BYTES = 4_000_000  # Under gRPC clients' default limit.
+_KIND_OF_TABLE = {
+    pb.TABLE_VIEWINGS: "view",
+    pb.TABLE_ANSWERS: "answer",
+    pb.TABLE_ACTIVITY: "activity",
+    pb.TABLE_ENROLMENTS: "enrolment",
+    pb.TABLE_OUTCOMES: "outcome",
+}
+_UNTIMED: dict[int, Untimed] = {pb.UNTIMED_POLICY_APPEND: "append", pb.UNTIMED_POLICY_REPLACE: "replace"}
+
+Context = grpc.ServicerContext
+
+
+class LogIngestServicer(LogIngestServiceServicer):
+    def __init__(self, database: Database, settings: LogIngestSettings, catalog: CatalogMirror) -> None:
+        self.recorder = Recorder(database, settings)
+        self.upkeep = Upkeep(database, settings)
+        self._database = database
+        self._settings = settings
+        self._histories = Histories(database, settings.join_rules, catalog)
+        self._exports = Exports(database, settings.join_rules, catalog)
+
+    def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
+        size = len(request.events) + len(request.documents)
+        check_limit(size, MAX_EVENTS, "events")
+        parts = [decode_events(request.events)] if request.events else []
+        if request.documents:
+            parts.append(decode_documents([document.encode() for document in request.documents], len(request.events)))
+        answers = record_call(self.recorder, Decoded.merge(parts), size, request.source)
+        results = {
+            answer: pb.EventResult(disposition=f"DISPOSITION_{answer[0].upper()}", cause=answer[1])
+            for answer in set(answers)
+        }
+        return pb.RecordEventsResponse(results=[results[answer] for answer in answers])
+
+    def ImportEvents(self, requests: Iterator[pb.ImportEventsRequest], context: Context) -> pb.ImportEventsResponse:
+        first = next(requests, pb.ImportEventsRequest())
+        untimed = _UNTIMED.get(first.untimed_policy, "refuse")
+        totals = import_file(
+            self.recorder, map(_file_part, chain([first], requests)), first.file, first.source, untimed
+        )
+        self.upkeep.settle(totals.revisions)
+        self.upkeep.sweep()  # Embedded use has no server to do it.
+        return pb.ImportEventsResponse(
+            recorded=totals.recorded,
+            rejected=totals.rejected,
+            blocked=totals.blocked,
+            expired=totals.expired,
+            rejects=[pb.DeadLetter(line=reject.line, cause=reject.cause) for reject in totals.first_rejects],
+            unmatched_videos=len(self._exports.not_in_catalog(totals.video_ids)) if totals.video_ids else 0,
+        )
+
+    def GetHistory(self, request: pb.GetHistoryRequest, context: Context) -> pb.GetHistoryResponse:
+        history = self._histories.history(request.learner_id, request.cursor)
+        return pb.GetHistoryResponse(
+            learner_id=history.learner_id,
+            viewings=() if history.viewings is None else viewing_messages(history.viewings),
+            events=event_messages(history.events),
+            cursor=history.cursor,
+            reset=history.reset,
+        )
+
+    def GetWatchSequence(self, request: pb.GetWatchSequenceRequest, context: Context) -> pb.GetWatchSequenceResponse:
+        sequence, cursor = self._histories.watch_sequence(request.learner_id, request.cursor)
+        starts, video_ids = zip(*sequence, strict=True) if sequence else ((), ())
+        return pb.GetWatchSequenceResponse(
+            video_ids=video_ids, start_millis=starts, cursor=cursor, reset=sequence is not None
+        )
+
+    def Export(self, request: pb.ExportRequest, context: Context) -> Iterator[pb.ExportResponse]:
+        if request.table not in _KIND_OF_TABLE:
+            raise invalid_argument("table is missing")
+        selection = Selection(
+            kind=_KIND_OF_TABLE[request.table],
+            course_id=request.course_id,
+            since=request.since_time.ToMilliseconds() if request.HasField("since_time") else None,
+            until=request.until_time.ToMilliseconds() if request.HasField("until_time") else None,
+            exclude_staff=request.exclude_staff,
+            pseudonymise=request.pseudonymise,
+            learner_ids=request.learner_ids,
+        )
+        for rows in self._exports.table(selection):
+            for message in to_messages(rows, _RESPONSE_BYTES):
+                yield pb.ExportResponse(arrow=message)
+
+    def ExportLearner(self, request: pb.ExportLearnerRequest, context: Context) -> Iterator[pb.ExportLearnerResponse]:
+        for table, rows in self._exports.learner(_required(request.learner_id)).items():
+            for message in to_messages(rows, _RESPONSE_BYTES):
+                yield pb.ExportLearnerResponse(table=table, arrow=message)
+
+    def EraseLearner(self, request: pb.EraseLearnerRequest, context: Context) -> pb.EraseLearnerResponse:
+        with self._database.writing() as transaction:
+            learner_ids, deleted = erasure.erase(transaction, _required(request.learner_id))
+        self._database.overwrite_deleted()
+        return pb.EraseLearnerResponse(learner_ids=learner_ids, deleted=deleted, remains=erasure.REMAINS)
+
+    def LiftErasure(self, request: pb.LiftErasureRequest, context: Context) -> pb.LiftErasureResponse:
+        with self._database.writing() as transaction:
+            return pb.LiftErasureResponse(lifted=erasure.lift(transaction, _required(request.learner_id)))
+
+    def ListDeadLetters(self, request: pb.ListDeadLettersRequest, context: Context) -> pb.ListDeadLettersResponse:
+        with self._database.reading() as transaction:
+            letters = page_of_dead_letters(
+                transaction, request.after_id, self._settings.oldest_dead_letter(now_millis())
+            )
+        return pb.ListDeadLettersResponse(
+            dead_letters=(
+                pb.DeadLetter(
+                    id=letter.id,
+                    origin=letter.origin,
+                    line=letter.line,
+                    cause=letter.cause,
+                    payload=letter.payload,
+                    learner_id=letter.learner_id,
+                    receive_time=timestamp(letter.received),
+                )
+                for letter in letters
+            )
+        )
+
+    def ReplayDeadLetters(self, request: pb.ReplayDeadLettersRequest, context: Context) -> pb.ReplayDeadLettersResponse:
+        check_limit(len(request.ids), MAX_EVENTS, "ids")
+        accepted, rejected = replay_dead_letters(self._database, self.recorder, request.ids)
+        return pb.ReplayDeadLettersResponse(accepted=accepted, rejected=rejected)
+
+    def ListUnmatchedVideos(
+        self, request: pb.ListUnmatchedVideosRequest, context: Context
+    ) -> pb.ListUnmatchedVideosResponse:
+        videos = self._exports.unmatched_videos()[:_MAX_UNMATCHED]
+        return pb.ListUnmatchedVideosResponse(
+            videos=[pb.UnmatchedVideo(video_id=video_id, learners=learners) for video_id, learners in videos]
+        )
+
+
+def _file_part(request: pb.ImportEventsRequest) -> Decoded:
+    rejects = [Reject(reject.line, reject.cause, reject.payload, reject.learner_id) for reject in request.rejects]
+    return Decoded(events_from_message(request.arrow), rejects) if request.arrow else Decoded(rejects=rejects)
+
+
+def _required(learner_id: str) -> str:
+    if not learner_id:
+        raise invalid_argument("learner_id is missing")
+    return learner_id
+
+
+def build(node: Node) -> Service:
+    settings = LogIngestSettings()
+    database = Database.of_service(node, "log_ingest", settings.database_url, Path(__file__).parent / "migrations")
+    servicer = LogIngestServicer(database, settings, CatalogMirror(node.channel))
+    return Service(servicer, add_LogIngestServiceServicer_to_server, jobs=[servicer.upkeep.run], close=database.close)
