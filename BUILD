@@ -1,0 +1,16 @@
+python_requirements(
+    name="requirements",
+    source="pyproject.toml",
+    module_mapping={
+        "grpcio-health-checking": ["grpc_health"],
+        "grpcio-reflection": ["grpc_reflection"],
+        "kafka-python": ["kafka"],
+    },
+    # What a library loads only when asked to.
+    overrides={
+        "polars": {"dependencies": [":requirements#pyarrow"]},
+        "torch": {"dependencies": [":requirements#onnxscript"]},
+    },
+)
+
+python_test_utils(name="conftest")
