@@ -59,7 +59,8 @@ def serve(node: Node) -> None:
 
 
 @contextmanager
-def running(node: Node) -> Iterator[RunningServer]:
+def running(node: Node, jobs: bool = True) -> Iterator[RunningServer]:
+    """Serves while the block runs. With `jobs`, the services' background work runs too."""
     settings = node.settings
     host = _loopback_host(settings.host)
     services = [node.service(name) for name in node.served]
@@ -86,7 +87,7 @@ def running(node: Node) -> Iterator[RunningServer]:
         for service in services:
             service.warm_up()
         server.start()
-        for job in (job for service in services for job in service.jobs):
+        for job in (job for service in services for job in service.jobs if jobs):
             thread = threading.Thread(target=_run_job, args=(job, handle), daemon=True)
             thread.start()
             started.callback(thread.join, settings.shutdown_grace_seconds)

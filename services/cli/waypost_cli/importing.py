@@ -29,6 +29,9 @@ def import_command(
     ] = None,
     time_zone: Annotated[str | None, typer.Option(help="For times without one, such as Europe/Paris.")] = None,
     day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2026.")] = None,
+    decimal_comma: Annotated[
+        bool | None, typer.Option("--decimal-comma/--decimal-point", help="How to read 1,234.")
+    ] = None,
     encoding: Annotated[str | None, typer.Option(help="For text that is not Unicode, such as cp1252.")] = None,
     source: Annotated[str, typer.Option(help="The site's name; its learners are stored as SOURCE:ID.")] = "",
     append: Annotated[bool, typer.Option("--append", help="Rows without times follow the stored ones.")] = False,
@@ -46,7 +49,7 @@ def import_command(
     if any("=" not in rename for rename in renames or ()):
         raise typer.BadParameter("write it as THEIRS=OURS", param_hint="--map")
     names = {theirs: ours for theirs, _, ours in (rename.rpartition("=") for rename in renames or ())}
-    options = ReadOptions(kind, names, time_zone, day_first, encoding)
+    options = ReadOptions(kind, names, time_zone, day_first, encoding, decimal_comma)
     untimed: log_ingest.Untimed = "append" if append else "replace" if replace else "refuse"
     if not import_paths(node_of(context), paths, options, source, untimed, resume):
         raise typer.Exit(1)

@@ -6,6 +6,7 @@ from waypost_catalog import commands as catalog
 from waypost_embedding import commands as embedding
 from waypost_log_ingest import commands as log_ingest
 from waypost_pal import commands as pal
+from waypost_runtime.console import tell
 
 if TYPE_CHECKING:
     from waypost_runtime.methods import Service
@@ -24,8 +25,14 @@ def _catalog(node: "Node") -> "Service":
 
 def _embedding(node: "Node") -> "Service":
     from waypost_embedding.service import build
+    from waypost_runtime.errors import ServiceError
 
-    embedding.ensure_encoder(node)
+    try:
+        embedding.ensure_encoder(node)
+    except ServiceError as error:
+        if "embedding" not in node.served:
+            raise
+        tell(f"Serving without a text encoder: {error.details()}")  # The other services need none to answer.
     return build(node)
 
 
