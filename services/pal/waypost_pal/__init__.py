@@ -1,0 +1,1 @@
+"""Next-video recommendation: PAL, counts and the ranker that blends them."""

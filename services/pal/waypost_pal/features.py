@@ -1,0 +1,153 @@
+"""The ranker's input: a shortlist for each history, and the evidence for each video on it.
+
+Training and serving both call `features`; one learner is a batch of one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from waypost_pal.counts import Counts, contexts_of
+from waypost_pal.histories import NO_VIDEO, Flags, Floats, Histories, Ints
+from waypost_pal.pairs import pair_keys
+from waypost_pal.shortlist import add_count_votes, add_syllabus_votes, best_open, recency_of
+from waypost_pal.syllabus import Syllabus
+
+SHORTLIST = 48
+PRIOR_CHANNEL = 0  # of Features.of_videos: the logarithm of the score that put a video on the shortlist
+_REMEMBERED = 64  # views that count for more than having been watched
+_PAIRED = 8  # views whose pairs with each candidate are looked up
+_SINGLE = 2  # of those, the views that the ranker also sees one by one
+_POOLING = 0.85 ** np.arange(_PAIRED, dtype=np.float32)
+_COURSE_POOLING = np.array([np.ones(_REMEMBERED), 1 / np.arange(1, _REMEMBERED + 1)], np.float32)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Videos that were added after training come last in the syllabus, and are in neither of the others."""
+
+    counts: Counts
+    text_vectors: Floats  # [counted videos + 1, few], of unit length, or zeros for a video without text
+    syllabus: Syllabus
+
+
+@dataclass(frozen=True)
+class Features:
+    videos: Ints  # [histories, shortlist]
+    open: Flags  # [histories, shortlist]; false for filler, when too few videos are left to recommend
+    of_videos: Floats  # [histories, shortlist, channels]
+    of_history: Floats  # [histories, channels]
+
+
+def batch_size(video_count: int, top: int) -> int:
+    """How many histories to take at once, so that the arrays stay small enough for the processor's cache."""
+    return max(1, min(2**20 // max(video_count, 1), 2**13 // max(top, SHORTLIST)))
+
+
+def features(
+    histories: Histories, evidence: Evidence, logits: Floats | None, allowed: Flags, size: int = SHORTLIST
+) -> Features:
+    """`logits` are PAL's, [histories, counted videos], or None to go by the counts alone. No history may be empty."""
+    counts, syllabus = evidence.counts, evidence.syllabus
+    latest, times = histories.latest(_REMEMBERED)
+    counted = counts.counted(latest)
+    eras = counts.era_edges.searchsorted(times[:, 0])
+    recency = recency_of(histories, len(allowed))
+    chances = _chances(logits, recency)
+
+    scores = 3 * chances
+    add_count_votes(scores, counted, eras, counts)
+    add_syllabus_votes(scores, latest, syllabus, weight=0.1)
+    videos, is_open = best_open(scores, recency, allowed, size)
+
+    rows, known = np.arange(len(histories))[:, None], counts.counted(videos)
+    chance = chances[rows, videos, None]
+    contexts = contexts_of(counted, eras, len(counts.trends))
+    adjacent = np.concatenate([counts.predecessors[known], counts.followers[known, :2], syllabus.neighbours[videos]], 2)
+    of_videos = [
+        np.log(scores[rows, videos, None] + 1e-4),
+        np.sqrt(chance),
+        np.log1p(chance * 1e5) / 4,
+        *_beside_views(latest, times, videos, evidence),
+        counts.contexts.look_up(pair_keys(contexts[:, :, None], videos[:, None]))[..., 0].transpose(0, 2, 1),
+        counts.popularity[known],
+        np.log1p(counts.trends[eras[:, None], :, known] * 1e4) / 3,
+        _beside_in_time(counts, counted[:, :1], eras, known),
+        recency[rows[:, :, None], adjacent],
+        syllabus.places[videos],
+    ]
+    of_history = [
+        np.full((len(rows), 1), logits is not None),
+        np.log(histories.lengths[:, None]) / 2,
+        eras[:, None] / len(counts.trends),
+        _log_time(times[:, :4] - times[:, 1:5]),
+        counts.popularity[counted[:, :_SINGLE], 0],
+        syllabus.places[latest[:, 0]],
+        recency[rows, counts.followers[counted[:, :4], 0]] > 0,
+        (counted[:, :4] == counts.followers[counted[:, 1:5], 0]) & (counted[:, :4] != NO_VIDEO),
+    ]
+    return Features(
+        videos, is_open, np.concatenate(of_videos, 2, dtype=np.float32), np.concatenate(of_history, 1, dtype=np.float32)
+    )
+
+
+def _chances(logits: Floats | None, recency: Floats) -> Floats:
+    """PAL's probabilities among the videos that are not yet watched; zeros without PAL."""
+    chances = np.zeros_like(recency)
+    if logits is not None:
+        logits = np.where(recency[:, : logits.shape[1]] == 0, logits, -1e4)
+        weights = np.exp(np.maximum(logits - logits.max(1, keepdims=True), -30))
+        chances[:, : logits.shape[1]] = weights / weights.sum(1, keepdims=True)
+    return chances
+
+
+def _beside_views(latest: Ints, times: Floats, videos: Ints, evidence: Evidence) -> list[Floats]:
+    """How each candidate relates to the newest views, and to the place where the learner left its course."""
+    counts, syllabus, vectors = evidence.counts, evidence.syllabus, evidence.text_vectors
+    rows, recent, present = np.arange(len(latest))[:, None], latest[:, :_PAIRED], latest != NO_VIDEO
+    view_courses = np.where(present, syllabus.courses[latest], -1)
+    same_course = syllabus.courses[videos][:, :, None] == view_courses[:, None]  # [histories, shortlist, views]
+    left_at = same_course.argmax(2)
+    in_course = same_course @ _COURSE_POOLING.T
+    started = in_course[..., :1] > 0
+    anchors = np.where(started[..., 0], latest[rows, left_at], NO_VIDEO)
+
+    keys = pair_keys(
+        np.concatenate([recent[:, :, None].repeat(videos.shape[1], 2), anchors[:, None]], 1), videos[:, None]
+    )
+    pooling = present[:, None, :_PAIRED] * _POOLING
+    pooling /= pooling.sum(2, keepdims=True)
+    channels = []
+    for table in (counts.pairs, syllabus.nearness):
+        pairs = table.look_up(keys)  # [histories, paired views and the anchor, shortlist, channels]
+        pooled = pooling @ pairs[:, :-1].reshape(len(rows), _PAIRED, -1)
+        channels += [pairs[:, 0], pairs[:, 1], pairs[:, -1], pooled.reshape(pairs[:, 0].shape)]
+    topics = vectors[counts.counted(recent)]
+    topics = np.concatenate([topics[:, :_SINGLE], pooling @ topics], 1)
+    lessons_on = (syllabus.numbers[videos] - syllabus.numbers[anchors])[..., None] * started
+    return [
+        *channels,
+        vectors[counts.counted(videos)] @ topics.transpose(0, 2, 1),
+        same_course[..., :_SINGLE],
+        np.log1p(in_course) / 2,
+        np.log1p(np.maximum(lessons_on * np.array([1, -1], np.float32), 0)) / 2,
+        _log_time(times[:, :1] - times)[rows, left_at, None] * started,
+    ]
+
+
+def _beside_in_time(counts: Counts, newest: Ints, eras: Ints, known: Ints) -> Floats:
+    """Videos that came out together are watched together, and a video is new only for a while."""
+    debuts = counts.debuts[known]
+    apart = [
+        np.abs(debuts - counts.debuts[newest]),
+        np.maximum(eras[:, None] - debuts, 0),
+        np.maximum(debuts - eras[:, None], 0),
+    ]
+    result: Floats = np.log1p(np.stack(apart, 2, dtype=np.float32)) / 3
+    return result
+
+
+def _log_time(seconds: Floats) -> Floats:
+    """Zero where a time is unknown."""
+    result: Floats = np.log1p(np.fmax(seconds, 0)) / 5
+    return result

@@ -1,0 +1,123 @@
+"""Counts transitions once, then gives the sums over all learners or over all but one fold of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from waypost_pal.counts import CONTEXT_VIEWS, LOG_SCALE, Counts, contexts_of
+from waypost_pal.histories import Floats, Histories, Ints
+from waypost_pal.pairs import VIDEO_BITS, VIDEO_MASK, PairTable, pair_keys, strongest
+
+# The channel of a pair of views that lie 1, 2, ... steps apart. Views further apart than this are not paired.
+_LAG_CHANNELS = [0] + [1] * 4 + [2] * 15
+_MOST_ERAS, _MOST_ERA_CELLS = 192, 4_000_000  # a large catalogue gets fewer eras
+_SITTING_SECONDS = 1800
+_FOLLOWERS, _PREDECESSORS = 24, 3
+
+
+class Tally:
+    """How often each key occurs in each channel, with any fold's share ready to be taken out exactly."""
+
+    def __init__(self, keys: Ints, rows: Ints, channels: Ints | int, channel_count: int, folds: Ints) -> None:
+        self.keys, self._folds, self._shape = keys, folds.astype(np.int8), (len(keys), channel_count)
+        self._cells = rows * channel_count + channels
+        self._total = self._sum(self._cells)
+
+    def without(self, fold: int | None) -> Floats:
+        return self._total if fold is None else self._total - self._sum(self._cells[self._folds == fold])
+
+    def _sum(self, cells: Ints) -> Floats:
+        return np.bincount(cells, minlength=self._shape[0] * self._shape[1]).reshape(self._shape).astype(np.float32)
+
+
+class Counter:
+    def __init__(self, histories: Histories, folds: Ints, video_count: int) -> None:
+        """`folds` holds each history's fold. Only a first view counts as a step, since only those are recommended."""
+        self._video_count = video_count
+        owners, places = histories.views()
+        first = histories.first_views()[places]
+        owners, places = owners[first], places[first]
+        prefixes = replace(histories, starts=histories.starts[owners], ends=places)
+        videos, times, view_folds = histories.videos[places], histories.times[places], folds[owners]
+
+        known_times = times[np.isfinite(times)]
+        era_count = int(np.clip(_MOST_ERA_CELLS // video_count, 1, _MOST_ERAS)) if len(known_times) else 1
+        self._era_edges = np.quantile(known_times, np.arange(1, era_count) / era_count) if era_count > 1 else times[:0]
+        eras, every_video = self._era_edges.searchsorted(times), np.arange(video_count + 1)
+        self._by_era = Tally(every_video, videos, eras, era_count, view_folds)
+        opens = (prefixes.lengths == 0) | (times - histories.times[places - 1] > _SITTING_SECONDS)
+        self._openings = Tally(every_video, videos[opens], (prefixes.lengths[opens] > 0) * 1, 2, view_folds[opens])
+        self._pairs = _tally_pairs(prefixes, view_folds)
+        keys = self._pairs.keys
+        self._reversed = keys.searchsorted(pair_keys(keys & VIDEO_MASK, keys >> VIDEO_BITS))
+
+        latest, latest_times = prefixes.latest(CONTEXT_VIEWS)
+        contexts = contexts_of(latest, self._era_edges.searchsorted(latest_times[:, 0]), era_count)
+        keys, rows = np.unique(pair_keys(contexts, videos[:, None]).ravel(), return_inverse=True)
+        self._contexts = Tally(keys, rows, 0, 1, view_folds.repeat(contexts.shape[1]))
+
+    def counts(self, without_fold: int | None = None) -> Counts:
+        by_era = self._by_era.without(without_fold)
+        viewers = by_era.sum(1)
+        keys, ahead = self._pairs.keys, self._pairs.without(without_fold)
+        step, soon, later = ahead.T
+        within_five = step + soon
+        after = within_five + later
+        back, before = step[self._reversed], after[self._reversed]
+        source_viewers, target_viewers = viewers[keys >> VIDEO_BITS], viewers[keys & VIDEO_MASK]
+        could_follow = np.maximum(source_viewers - before, after) + 1  # those who had not yet watched the target
+        together = (after + before) / np.sqrt((source_viewers + 1) * (target_viewers + 1))
+        shares = np.sqrt([step / could_follow, within_five / could_follow, together])
+        logs = np.log1p([step, after, back, before]) / LOG_SCALE
+        pull = (3 * step + within_five + 0.3 * back + 0.1 * (after + before)) / (4 * source_viewers + 4)
+        followers, follower_shares = strongest(keys, pull, self._video_count, _FOLLOWERS)
+        predecessors, _ = strongest(keys, back, self._video_count, _PREDECESSORS)
+        return Counts(
+            pairs=PairTable.of(keys, np.concatenate([logs, shares]).T.copy()),
+            contexts=PairTable.of(self._contexts.keys, np.log1p(self._contexts.without(without_fold)) / LOG_SCALE),
+            followers=followers,
+            follower_shares=follower_shares,
+            predecessors=predecessors,
+            viewers=viewers.astype(np.int64),
+            popularity=np.log1p(np.column_stack([viewers, self._openings.without(without_fold)])) / LOG_SCALE,
+            trends=_trends(by_era),
+            debuts=np.where(viewers > 0, (by_era > 0).argmax(1), by_era.shape[1]),
+            era_edges=self._era_edges,
+        )
+
+
+def _tally_pairs(prefixes: Histories, folds: Ints) -> Tally:
+    lengths = prefixes.lengths
+    videos, ends = prefixes.videos, prefixes.ends
+    by_video = videos.argsort(kind="stable")
+    repeats = np.flatnonzero(np.diff(videos[by_video]) == 0)
+    repeated_at = np.full(len(videos), len(videos))
+    repeated_at[by_video[repeats]] = by_video[repeats + 1]
+    # Only the latest of a learner's repeated views is paired, so that a count is a number of learners.
+    lags = [
+        (lag, channel, (lengths >= lag) & (repeated_at.take(ends - lag, mode="clip") > ends))
+        for lag, channel in enumerate(_LAG_CHANNELS, 1)
+    ]
+    seen, rows = np.unique(
+        np.concatenate([pair_keys(videos[ends[kept] - lag], videos[ends[kept]]) for lag, _, kept in lags]),
+        return_inverse=True,
+    )
+    keys = np.union1d(seen, pair_keys(seen & VIDEO_MASK, seen >> VIDEO_BITS))
+    channels = np.repeat([channel for _, channel, _ in lags], [kept.sum() for _, _, kept in lags])
+    pair_folds = np.concatenate([folds[kept] for _, _, kept in lags])
+    return Tally(keys, keys.searchsorted(seen)[rows], channels, max(_LAG_CHANNELS) + 1, pair_folds)
+
+
+def _trends(by_era: Floats) -> Floats:
+    eras = np.arange(by_era.shape[1])
+    ahead = (eras - eras[:, None]) * _MOST_ERAS / len(eras)
+    kernels = [
+        0.95 ** np.abs(ahead),
+        0.3 ** np.abs(ahead),
+        *((ahead > 0) * rate ** np.abs(ahead) for rate in (0.7, 0.97)),
+    ]
+    smoothed = np.stack(
+        [np.where(kernel > 1e-4, kernel, 0).astype(np.float32) @ by_era.T for kernel in kernels], axis=1
+    )
+    shares: Floats = smoothed / (smoothed.sum(2, keepdims=True) + 1)
+    return shares

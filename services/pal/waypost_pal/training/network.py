@@ -1,0 +1,128 @@
+"""PAL: a Transformer over viewing histories that fills in [MASK]ed videos (Zhong et al., section 4)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from waypost_pal.histories import Floats, Ints
+from waypost_pal.tokens import FIRST_VIDEO, MASK, PAUSE_KINDS
+from waypost_pal.training.config import PalConfig
+
+HIDDEN = -1e4  # added to a score to take it out of a softmax
+
+
+class Dropout(nn.Module):
+    """Cuts its masks from one long strip of noise: drawing fresh ones is slow on a CPU."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self.strip = torch.empty(0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or not self.rate:
+            return values
+        size = values.numel()
+        if len(self.strip) < 4 * size:
+            self.strip = (torch.rand(8 * size, device=values.device) >= self.rate) / (1 - self.rate)
+        start = int(torch.randint(len(self.strip) - size, ()))
+        return values * self.strip[start : start + size].view_as(values)
+
+
+class Block(nn.Module):
+    """A pre-norm Transformer block whose queries may be other tokens than its keys."""
+
+    def __init__(self, config: PalConfig, dropout: Dropout) -> None:
+        super().__init__()
+        width = config.width
+        self.heads, self.head_width, self.width, self.dropout = config.heads, width // config.heads, width, dropout
+        self.norm = nn.LayerNorm(width)
+        self.query, self.key, self.value, self.merge = (nn.Linear(width, width) for _ in range(4))
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, queries: Tensor, context: Tensor, bias: Tensor) -> Tensor:
+        """queries [batch, q, width], context [batch, k, width], bias [batch or 1, heads, q, k] -> like queries."""
+        context = self.norm(context)
+        asked = self._split(self.query(self.norm(queries)) * self.head_width**-0.5)
+        weights = (asked @ self._split(self.key(context)).transpose(2, 3) + bias).softmax(-1)
+        attended = (weights @ self._split(self.value(context))).transpose(1, 2).flatten(2)
+        queries = queries + self.dropout(self.merge(attended))
+        result: Tensor = queries + self.dropout(self.feed_forward(queries))
+        return result
+
+    def _split(self, values: Tensor) -> Tensor:
+        return values.reshape(values.shape[0], -1, self.heads, self.head_width).transpose(1, 2)
+
+
+class Pal(nn.Module):
+    """One set of weights, read in two ways: `encode` looks in both directions, `predict_after` only back."""
+
+    courses: Tensor
+    distance_bias: Tensor
+    causal_bias: Tensor
+
+    def __init__(self, config: PalConfig, topics: Floats, courses: Ints) -> None:
+        """topics [videos, width], of unit length or zero; courses [videos], numbered from 1, or 0 for none."""
+        super().__init__()
+        width, slots = config.width, config.window + 2
+        self.window = config.window
+        texts = functional.pad(torch.from_numpy(topics), (0, 0, FIRST_VIDEO, 0)) * width**0.5
+        self.tokens = nn.Parameter((texts + torch.randn_like(texts)) * config.initial_scale * 0.5**0.5)
+        self.course_vectors = nn.Parameter(torch.randn(int(courses.max()) + 1, width) * config.initial_scale)
+        self.positions = nn.Parameter(torch.zeros(slots, width))
+        self.pauses = nn.Parameter(torch.zeros(PAUSE_KINDS, width))
+        self.input_norm = nn.LayerNorm(width)
+        self.dropout = Dropout(config.dropout)
+        self.blocks = nn.ModuleList(Block(config, self.dropout) for _ in range(config.blocks))
+        self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
+        self.output_bias = nn.Parameter(torch.zeros(len(courses)))
+        self.register_buffer("courses", functional.pad(torch.from_numpy(courses), (FIRST_VIDEO, 0)))
+
+        # Each head prefers near tokens to its own degree (ALiBi), which learned positions take many epochs to find.
+        behind = torch.arange(slots)[:, None] - torch.arange(slots)
+        slopes = 4.0 ** -torch.arange(config.heads)
+        self.register_buffer("distance_bias", -slopes[:, None, None] * behind.abs(), persistent=False)
+        self.register_buffer("causal_bias", self.distance_bias.masked_fill(behind < 0, HIDDEN), persistent=False)
+
+    def table(self) -> Tensor:
+        """Token plus course embedding [tokens, width], shared by the input and the output layer."""
+        return self.tokens + functional.embedding(self.courses, self.course_vectors)
+
+    def encode(self, table: Tensor, tokens: Tensor, pauses: Tensor, last: Tensor) -> Tensor:
+        """Bidirectional states [batch, length, width]. The first, [CLS], stands for the whole history."""
+        length = tokens.shape[1]
+        padding = torch.arange(length, device=tokens.device) > last[:, None]
+        bias = self.distance_bias[:, :length, :length] + HIDDEN * padding[:, None, None, :]
+        states = self._embed(table, tokens, pauses)
+        for block in self.blocks:
+            states = block(states, states, bias)
+        return states
+
+    def predict_after(self, table: Tensor, tokens: Tensor, pauses: Tensor, last: Tensor | None = None) -> Tensor:
+        """The state of a [MASK] appended after token `last` [batch, 1, width], or after every token.
+
+        No token sees a later one, so a single pass gives a last-position sample for every prefix.
+        """
+        length = tokens.shape[1]
+        states = self._embed(table, tokens, pauses)
+        bias = self.causal_bias[:, :length, :length]
+        masks, mask_bias = states + table[MASK], bias
+        if last is not None:
+            masks = masks.gather(1, last[:, None, None].expand(-1, 1, table.shape[1]))
+            mask_bias = bias.transpose(0, 1)[last].unsqueeze(2)
+        for block in self.blocks:
+            masks = block(masks, states, mask_bias)
+            if block is not self.blocks[-1]:
+                states = block(states, states, bias)
+        return masks
+
+    def logits(self, table: Tensor, states: Tensor) -> Tensor:
+        """states [count, width] -> [count, videos]: the paper's equation 6."""
+        return functional.linear(self.output(states), table[FIRST_VIDEO:], self.output_bias)
+
+    def _embed(self, table: Tensor, tokens: Tensor, pauses: Tensor) -> Tensor:
+        summed = functional.embedding(tokens, table) + functional.embedding(pauses, self.pauses)
+        embedded: Tensor = self.dropout(self.input_norm(summed + self.positions[: tokens.shape[1]]))
+        return embedded
