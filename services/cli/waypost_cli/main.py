@@ -2,7 +2,6 @@ import sys
 from typing import Any
 
 import typer
-from typer.core import TyperOption
 
 from waypost_cli import demo, importing, models, serving, training
 from waypost_cli.services import COMMANDS
@@ -23,7 +22,7 @@ for commands in (demo.app, importing.app, training.app, serving.app, models.app,
 
 def main(arguments: list[str] | None = None) -> None:
     command = typer.main.get_command(app)
-    _add_target_options(command)
+    _share_options(command, command.params)
     try:
         with Target() as target:
             command(arguments, prog_name="waypost", obj=target)
@@ -34,22 +33,28 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
 
 
-def _add_target_options(command: Any) -> None:
-    """Lets --home and --server stand before or after any command's name."""
+def _remember(context: typer.Context, option: typer.CallbackParam, value: str | None) -> None:
+    if value is not None:
+        context.obj.options[option.name] = value
 
-    def remember(context: Any, option: Any, value: str | None) -> None:
-        if value is not None:
-            context.obj.options[option.name] = value
 
-    for name, metavar, text in (
-        ("--home", "DIR", "The data folder: WAYPOST_HOME, or ~/.waypost."),
-        ("--server", "HOST:PORT", "Call this server in place of the data folder."),
-    ):
-        command.params.append(
-            TyperOption(param_decls=[name], metavar=metavar, help=text, callback=remember, expose_value=False)
-        )
-    for subcommand in getattr(command, "commands", {}).values():
-        _add_target_options(subcommand)
+def _target_option(metavar: str, text: str) -> Any:
+    return typer.Option(None, metavar=metavar, help=text, callback=_remember, expose_value=False)
+
+
+@app.callback()
+def _target_options(
+    home: str | None = _target_option("DIR", "The data folder: WAYPOST_HOME, or ~/.waypost."),
+    server: str | None = _target_option("HOST:PORT", "Call this server in place of the data folder."),
+) -> None:
+    pass
+
+
+def _share_options(group: Any, options: list[Any]) -> None:
+    """Lets --home and --server stand after any command's name, too."""
+    for command in getattr(group, "commands", {}).values():
+        command.params += options
+        _share_options(command, options)
 
 
 def _explain(error: Exception) -> str | None:
