@@ -58,8 +58,9 @@ def test_time_and_coverage_are_separate(log, positions, rate, coverage):
 def test_total_coverage_counts_each_second_once_and_nothing_after_until(log):
     log.add_video(duration=100)
     log.record(*log.beats(0, [0, 5, 10]), *log.beats(1000, [5, 10, 15]))
-    assert log.table()["coverage", "total_coverage"].rows() == [(0.1, 0.15), (0.1, 0.15)]
-    assert log.table(until_time=log.origin)["total_coverage"].to_list() == [0.1]
+    log.record(*log.beats(0, [50, 55], learner_id="bob"), *log.beats(2000, [70, 75], video_id="w", duration=100))
+    assert log.table()["coverage", "total_coverage"].rows() == [(0.1, 0.15), (0.1, 0.15), (0.05, 0.05), (0.05, 0.05)]
+    assert log.table(until_time=log.origin)["total_coverage"].to_list() == [0.1, 0.05]
 
 
 def test_the_catalogues_length_beats_the_players_and_zero_is_unknown(log):

@@ -18,20 +18,24 @@ def with_coverage(viewings: pl.DataFrame, videos: Mapping[str, Video]) -> pl.Dat
         {"video_id": pl.String, "low": pl.Float64, "high": pl.Float64},
         orient="row",
     )
-    track = ("learner_id", "video_id")
     low, high = pl.col("low"), pl.col("high")
     viewings = (
         viewings.join(bounds, on="video_id", how="left", maintain_order="left")
+        .with_row_index("row")
         .with_columns(low.fill_null(0), high.fill_null(pl.col("duration")))
-        .with_columns(length=pl.when(high > low).then(high - low), track=pl.int_range(pl.len()).min().over(track))
+        .with_columns(
+            length=pl.when(high > low).then(high - low), track=pl.col("row").min().over("learner_id", "video_id")
+        )
     )
     packed = viewings["spans"].fill_null(b"")
     row = np.repeat(np.arange(viewings.height), packed.bin.size().to_numpy() // SPAN.itemsize)
     spans = np.frombuffer(b"".join(packed.to_list()), SPAN).astype(np.float64)
     spans = spans.clip(viewings["low"].to_numpy()[row, None], viewings["high"].fill_null(0).to_numpy()[row, None])
     tracks = viewings["track"].to_numpy()
-    own = pl.Series(_union_lengths(row, spans, viewings.height))
-    together = pl.Series(_union_lengths(tracks[row], spans, viewings.height)[tracks])
+    viewings = viewings.with_columns(
+        own=_union_lengths(row, spans, viewings.height),
+        together=_union_lengths(tracks[row], spans, viewings.height)[tracks],
+    )
 
     length, stated = pl.col("length"), pl.col("watch_percentage") / 100
     played = pl.when(pl.col("spans").is_not_null())
@@ -40,8 +44,8 @@ def with_coverage(viewings: pl.DataFrame, videos: Mapping[str, Video]) -> pl.Dat
         seconds=pl.col("seconds") + estimate,
         end=pl.col("end") - ((pl.col("estimated_seconds") - estimate) * 1000).round().cast(pl.Int64),
         estimated=pl.col("estimated_seconds") > 0,
-        coverage=played.then(pl.lit(own) / length).otherwise(stated).round(6),
-        total_coverage=pl.max_horizontal(played.then(pl.lit(together) / length), stated).max().over("track").round(6),
+        coverage=played.then(pl.col("own") / length).otherwise(stated).round(6),
+        total_coverage=pl.max_horizontal(played.then(pl.col("together") / length), stated).max().over("track").round(6),
     )
 
 
