@@ -109,7 +109,7 @@ def _events(record: Record, subject: _Entity, occasion: Occasion) -> list[Event]
         return [occasion.enrolment("start" if record.action == "Created" else "end"), *_roles(subject, occasion)]
     if record.action == "Posted":
         return [occasion.activity("reply" if subject.reply_to else "comment", post_text(subject.body))]
-    if record.action in ("NavigatedTo", "Viewed"):
+    if record.action in ("NavigatedTo", "Viewed") and occasion.course_id:
         activity = {"Annotation": "help", "Forum": "forum", "Thread": "forum"}.get(subject.type or "", "page")
         return [occasion.activity(activity)]
     return []
@@ -117,9 +117,12 @@ def _events(record: Record, subject: _Entity, occasion: Occasion) -> list[Event]
 
 def _playback(record: Record, video: _Entity, occasion: Occasion) -> list[Event]:
     kind, place = _PLAYBACK.get(record.action or ""), _entity(record.target)
-    # Open edX sends "Viewed" for a video that has loaded, though the media profile has no such action.
-    if record.action in _OTHER_MEDIA_ACTIONS or video.type == "ImageObject" or (not kind and ids.block_type(video.id)):
-        return []
+    if (
+        record.action in _OTHER_MEDIA_ACTIONS
+        or video.type == "ImageObject"
+        or (record.action == "Started" and ids.block_type(video.id))
+    ):
+        return []  # For Open edX, a video has "started" once it has loaded.
     if kind is None:
         raise InvalidError("the action is not one of a MediaEvent")
     if video.type not in _MEDIA or place.type not in (None, "MediaLocation"):

@@ -1,6 +1,7 @@
 """Decodes JSON documents of any format, told apart by their fields."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
@@ -29,10 +30,11 @@ class _Format:
     def reject(self, line: int, document: Document, error: Exception) -> Reject:
         cause = f"{self.name}{_cause(error)}"
         try:
-            learner_id = self.module.learner(msgspec.json.decode(document, type=self.module.Who, strict=False))
+            who = msgspec.json.decode(document, type=self.module.Who, strict=False)
+            learner_id, alias = self.module.learner(who), str(getattr(who, "alias", None) or "")
         except (ValueError, RecursionError):
             return Reject(line, cause)  # An erasure could not find the payload.
-        return Reject(line, cause, privacy.payload(document, self.module.Record), learner_id)
+        return Reject(line, cause, privacy.payload(document, self.module.Record), learner_id, alias)
 
 
 _NATIVE = _Format("", native)
@@ -49,6 +51,7 @@ class _Signs(msgspec.Struct, gc=False):
     learner_id: msgspec.Raw = _ABSENT
     event_type: msgspec.Raw = _ABSENT
     name: msgspec.Raw = _ABSENT
+    timestamp: msgspec.Raw = _ABSENT
     context: msgspec.Raw = _ABSENT
     data: msgspec.Raw = _ABSENT
     verb: msgspec.Raw = _ABSENT
@@ -66,7 +69,7 @@ class _Signs(msgspec.Struct, gc=False):
     def platform(self) -> _Format | None:
         if self.learner_id:
             return None
-        if (self.event_type and self.context) or (self.name and (self.context or self.data)):
+        if (self.event_type and self.context) or (self.name and self.timestamp and (self.context or self.data)):
             return _OPENEDX
         if self.verb:
             return _XAPI
@@ -127,7 +130,8 @@ class _Batch:
         self.lines: list[int] = []
         self._events: list[Event] = []
         self._aliases: set[tuple[str, str]] = set()
-        self._rest = Decoded()
+        self._rejects: list[Reject] = []
+        self._ignored = Counter[str]()
 
     def add(self, line: int, document: Document, depth: int = 0) -> bool:
         """Says whether the document was a table's row."""
@@ -142,7 +146,7 @@ class _Batch:
                 self._add_row(line, _parse_row(document))
                 return True
         except (ValueError, RecursionError) as error:
-            self._rest.rejects.append((platform or _NATIVE).reject(line, document, error))
+            self._rejects.append((platform or _NATIVE).reject(line, document, error))
         return False
 
     def decoded(self, time_zone: str | None) -> Decoded:
@@ -151,7 +155,7 @@ class _Batch:
             parts.append(Decoded(to_frame(self._events)))
         whole = parts[0] if len(parts) == 1 else Decoded.merge(parts)
         events = whole.events.sort("line", maintain_order=True) if len(parts) > 1 else whole.events
-        return Decoded(events, sorted(whole.rejects + self._rest.rejects), self._rest.ignored)
+        return Decoded(events, sorted(whole.rejects + self._rejects), self._ignored)
 
     def _add_members(self, line: int, members: list[msgspec.Raw], depth: int) -> None:
         if depth > _DEEPEST:
@@ -167,7 +171,7 @@ class _Batch:
 
     def _keep(self, line: int, outcome: Outcome) -> None:
         if isinstance(outcome, str):
-            ignored = self._rest.ignored
+            ignored = self._ignored
             is_listed = outcome in ignored or (len(ignored) < _MOST_TYPES and _TYPE.fullmatch(outcome))
             ignored[outcome if is_listed else _OTHER_TYPES] += 1
             return

@@ -7,10 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from waypost_log_ingest.events import KIND, Decoded, Reject
-from waypost_log_ingest.formats import json_files, moodle, moodle_quiz, native, privacy
+from waypost_log_ingest.formats import json_files, mooccubex, moodle, moodle_quiz, native, privacy
 from waypost_log_ingest.formats.documents import decode_documents, decode_numbered, is_platform_document
 from waypost_tables.batch import BadRow
 from waypost_tables.cells import naming, open_text_table
+from waypost_tables.kinds import bare
 from waypost_tables.options import ReadOptions, TableError
 from waypost_tables.reading import open_table
 
@@ -23,6 +24,7 @@ _KINDS_OF_TABLE = {
     "aliases": "alias",
     "outcomes": "outcome",
 }
+_OUR_IDS = {bare(name) for name in ("learner_id", "video_id", "question_id", "course_id")}
 _SAMPLE = 50
 
 
@@ -45,6 +47,8 @@ def _platform_log(path: Path, options: ReadOptions) -> Iterator[Decoded] | None:
         if any(map(is_platform_document, sample[:_SAMPLE])) or _are_mixed_rows(sample):
             return _documents(path, options)
         table = open_text_table(path, options, (*moodle.HEADER, *moodle_quiz.HEADER))
+        if not _OUR_IDS.isdisjoint(map(bare, table.columns)):
+            return None
         if columns := moodle.log_columns(table):
             return moodle.read_log(table, columns, options)
     except TableError:  # Reading it as a table will tell what is wrong.
@@ -64,9 +68,12 @@ def _are_mixed_rows(documents: list[bytes]) -> bool:
 
 
 def _documents(path: Path, options: ReadOptions) -> Iterator[Decoded]:
+    posts = mooccubex.PostCourses(path)
     with naming(path):
         for block in json_files.documents(path, options.encoding):
-            yield decode_numbered(block, options.time_zone)
+            decoded = decode_numbered(block, options.time_zone)
+            decoded.events = posts.with_courses(decoded.events)
+            yield decoded
 
 
 def _table(path: Path, options: ReadOptions) -> Iterator[Decoded]:
@@ -82,4 +89,6 @@ def _table(path: Path, options: ReadOptions) -> Iterator[Decoded]:
 def _reject(row: BadRow, kind: str) -> Reject:
     cells = {"activity" if name == "kind" else name: cell for name, cell in row.cells.items()}
     payload = privacy.payload(json.dumps({"kind": kind, **cells}).encode(), native.Record) if cells else ""
-    return Reject(row.line, privacy.hide_addresses(row.cause), payload, cells.get("learner_id", ""))
+    return Reject(
+        row.line, privacy.hide_addresses(row.cause), payload, cells.get("learner_id", ""), cells.get("alias", "")
+    )

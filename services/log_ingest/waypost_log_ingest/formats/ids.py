@@ -6,14 +6,15 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 _NAME_PREFIX = "name:"
-_KEY = re.compile(r"(?P<ccx>ccx-)?block-v1:(?P<course>[^/?#]+?)\+type@(?P<type>[^+/]+)\+block@(?P<id>[^/?#&]+)")
+_KEY = re.compile(r"(?P<ccx>ccx-)?block-v1:(?P<course>[^?#]+?)\+type@(?P<type>[^+/]+)\+block@(?P<id>[^/?#&]+)")
 _LOCATION = re.compile(r"i4x://[^/]+/[^/]+/(?P<type>[^/]+)/(?P<id>[^/?#&@]+)")
 # Every part of this form may hold dashes, so a generated id is looked for before one that an author chose.
 _DASHED = (
     re.compile(r"\bi4x-.+-(?P<type>video|videoalpha|problem)-(?P<id>[0-9a-f]{32})$"),
     re.compile(r"\bi4x-[^-]+-[^/]+?-(?P<type>video|videoalpha|problem)-(?P<id>[^/?#&]+)"),
 )
-_COURSE_KEY = re.compile(r"(?:course-v1|ccx-v1):[^/?#&]+")
+_COURSE_KEY = re.compile(r"((?:course-v1|ccx-v1):[^/?#&]+)")
+_RALPH_KEY = re.compile(r"block-v1:(.+?)-course-v1:\+type@")  # How Ralph's converter writes a block's key.
 _COURSE_URL = re.compile(r"^https?://[^/]+/course/([^/?#]+/[^/?#]+/[^/?#]+)$|/course/view\.php\?id=(\d+)$")
 _USER_IRI = re.compile(r"(?:/users?/|^urn:instructure:canvas:user:)([^/?#]+)/?$")
 _SHA1 = re.compile(r"[0-9a-f]{40}")
@@ -51,8 +52,8 @@ def course_id(reference: str) -> str:
 def course_around(reference: str) -> str | None:
     """The Open edX course that a URL or a block's key lies in."""
     text = unquote(_checked(reference))
-    if match := _COURSE_KEY.search(text):
-        return match[0]
+    if match := _RALPH_KEY.search(text) or _COURSE_KEY.search(text):
+        return match[1]
     block = _KEY.search(text)
     return f"{'ccx' if block['ccx'] else 'course'}-v1:{block['course']}" if block else None
 

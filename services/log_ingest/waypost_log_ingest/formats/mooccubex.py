@@ -1,10 +1,15 @@
 """MOOCCubeX's user-video, user-problem, comment, reply and user files."""
 
 from datetime import timedelta, timezone
+from functools import cached_property
+from pathlib import Path
 
 import msgspec
+import polars as pl
 
+from waypost_log_ingest.events import column
 from waypost_log_ingest.formats.event import Event, InvalidError, Occasion, Outcome, millis
+from waypost_tables.options import TableError
 
 # Its times carry no offset, and XuetangX is in Beijing.
 _BEIJING = timezone(timedelta(hours=8))
@@ -39,6 +44,36 @@ class Record(Who):
     course_id: str | None = None
     create_time: str | None = None
     enroll_time: list[str] | None = None
+
+
+class PostCourses:
+    """Comments and replies do not name their course. The data set's relation files do, if they lie near the file."""
+
+    def __init__(self, path: Path) -> None:
+        self._folders = (path.parent, path.resolve().parent.parent / "relations")
+
+    def with_courses(self, events: pl.DataFrame) -> pl.DataFrame:
+        if "event_id" not in events or not events["event_id"].str.contains("^(?:Cm|Rp)_").any():
+            return events
+        courses = self._courses.filter(pl.col("post").is_in(events["event_id"].implode())).unique("post", keep="first")
+        found = pl.col("event_id").replace_strict(courses["post"], courses["course"], default=None)
+        return events.with_columns(course_id=pl.coalesce(column(events, "course_id"), found).cast(pl.String))
+
+    @cached_property
+    def _courses(self) -> pl.DataFrame:
+        comments = self._relation("course-comment.txt", "course", "post")
+        replies = self._relation("comment-reply.txt", "post", "reply").join(comments, "post", maintain_order="left")
+        return pl.concat([comments, replies.select("course", post="reply")])
+
+    def _relation(self, name: str, *columns: str) -> pl.DataFrame:
+        schema = dict.fromkeys(columns, pl.String)
+        path = next((folder / name for folder in self._folders if (folder / name).is_file()), None)
+        if path is None:
+            return pl.DataFrame(schema=schema)
+        try:
+            return pl.read_csv(path, separator="\t", has_header=False, schema=schema, glob=False)
+        except pl.exceptions.PolarsError:
+            raise TableError(f"{name} must have two ids on each line, with a tab between them") from None
 
 
 def learner(record: Who) -> str:

@@ -35,7 +35,7 @@ def is_quiz_report(table: TextTable) -> bool:
 
 def is_user_list(table: TextTable) -> bool:
     names = {bare(name) for name in table.columns}
-    return "id" in names and not names.isdisjoint(("email", "emailaddress")) and "learnerid" not in names
+    return "id" in names and not names.isdisjoint(("email", "emailaddress"))
 
 
 def read_quiz_report(table: TextTable, options: ReadOptions) -> Iterator[Decoded]:
@@ -100,6 +100,7 @@ def _marks(table: TextTable) -> dict[str, tuple[str, float]]:
     """Each column of marks, with its question's id and maximum. Without any, the whole quiz is the question."""
     quiz = _FILE_ENDING.sub("", table.path.name)
     found = [(name, match) for name in table.columns if (match := _QUESTION.fullmatch(name.strip()))]
+    found.sort(key=lambda column: int(column[1][1]))
     marks = {name: (f"{quiz}:Q{match[1]}", float(match[2].replace(",", "."))) for name, match in found}
     grades = [(name, match) for name in table.columns if (match := _GRADE.fullmatch(name.strip()))]
     return marks or {name: (quiz, float(match[1].replace(",", "."))) for name, match in grades[:1]}

@@ -20,6 +20,7 @@ _NO_POSITION = -math.inf
 
 class Who(msgspec.Struct, gc=False):
     learner_id: Id = None
+    alias: Id = None
 
 
 class Record(Who, gc=False):
@@ -43,7 +44,6 @@ class Record(Who, gc=False):
     start: str | float | None = None
     end: str | float | None = None
     passed: bool | None = None
-    alias: Id = None
     dropped: bool | None = None
 
 
@@ -90,8 +90,10 @@ def _with_kinds(rows: pl.DataFrame) -> pl.DataFrame:
         (("dropped",), pl.lit("outcome")),
         (("role", "start", "end", "passed"), pl.lit("enrolment")),
     )
-    kinds = [pl.when(has(*names)).then(kind) for names, kind in implied if any(name in rows for name in names)]
-    changes = {"position": pl.when(position != _NO_POSITION).then(position)}
+    kinds: list[pl.Expr] = [
+        pl.when(has(*names)).then(kind) for names, kind in implied if any(name in rows for name in names)
+    ]
+    changes: dict[str, pl.Expr] = {"position": pl.when(position != _NO_POSITION).then(position)}
     if "kind" in rows:
         named = pl.col("kind")
         # An activity table may well say "view" of a page, or "answer" of a forum post.
@@ -119,4 +121,4 @@ def _column(values: list[Any], dtype: pl.DataType) -> pl.Series:
 
 def _reject(row: Record, line: int, cause: str) -> Reject:
     fields = {name: value for name, value in msgspec.structs.asdict(row).items() if value not in (None, _NO_POSITION)}
-    return Reject(line, cause, payload(msgspec.json.encode(fields), Record), learner(row))
+    return Reject(line, cause, payload(msgspec.json.encode(fields), Record), learner(row), str(row.alias or ""))

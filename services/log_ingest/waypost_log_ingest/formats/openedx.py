@@ -25,6 +25,7 @@ _PLAYBACK = {
 }
 _ENROLMENTS = {
     "edx.course.enrollment.activated": "start",
+    "edx.course.enrollment.mode_changed": "start",  # Its xAPI copy cannot be told from an activation.
     "edx.course.enrollment.deactivated": "end",
     "edx.course.grade.passed.first_time": "passed",
     "edx.course.grade.now_passed": "passed",
@@ -96,6 +97,7 @@ class _Payload(_Subject, gc=False):
     weighted_earned: float | None = None
     weighted_possible: float | None = None
     course_id: str | None = None
+    target_url: Annotated[str, Scrub(lambda url: ids.course_around(url) or "")] | None = None
     title: str | None = None
     body: str | None = None
     user_course_roles: list[str] | None = None
@@ -153,14 +155,14 @@ def decode(record: Record) -> Outcome:
     from_browser = (record.event_source or context.event_source) == "browser"
     if name == _CHECKED and from_browser:  # It has no grade; the server's event of that name does.
         return f"openedx:{name} (browser)"
-    payload = _Payload() if name in _ACTIVITIES else _payload(record, _Payload)
     actor = _actor(record)
+    payload = _Payload() if name in _ACTIVITIES and actor else _payload(record, _Payload)
     learner_id = _subject(payload) or ("" if name in _ENROLMENTS else actor)
     if not learner_id:
         if name in _ENROLMENTS:
             raise InvalidError("the enrolment does not say whose it is")
         return "openedx:anonymous"
-    course = payload.course_id or context.course_id or None
+    course = payload.course_id or context.course_id or ids.course_around(payload.target_url or "")
     occasion = Occasion(learner_id, course, millis(record.time or record.timestamp))
     events = _events(name, occasion, payload, record)
     # Only a browser's event is sure to hold the name and the number of the same person.
@@ -176,7 +178,7 @@ def _events(name: str, occasion: Occasion, payload: _Payload, record: Record) ->
         video, rate = payload.id or payload.module_id, playback_rate(payload.new_speed)
         return [occasion.playback(kind, video, position, payload.new_time, rate, payload.duration)]
     if name in _ACTIVITIES:
-        return [occasion.activity(_ACTIVITIES[name])]
+        return [occasion.activity(_ACTIVITIES[name])] if occasion.course_id else []
     if name in (_CHECKED, _SUBMITTED):
         return _answer(name, occasion, payload, record)
     if name in _ENROLMENTS:

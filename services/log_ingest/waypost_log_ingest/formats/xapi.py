@@ -123,8 +123,8 @@ def learner(record: Who) -> str:
 
 
 def decode(record: Record) -> Outcome:
-    if record.actor.object_type == "Group":
-        return "xapi:group"
+    if record.actor.object_type == "Group" or (record.actor.account and record.actor.account.name == "anonymous"):
+        return "xapi:group or anonymous"
     verb, around = _last_word(record.verb.id), _around(record)
     time = record.timestamp or record.stored
     occasion = Occasion(learner(record), _course(record.object, around), millis(time) if time else None, record.id)
@@ -147,7 +147,7 @@ def _event(verb: str, occasion: Occasion, record: Record, around: list[_Activity
     if verb in _POST_VERBS:
         is_reply = verb == "replied" or any(activity.kind == "discussion" for activity in around)
         return occasion.activity("reply" if is_reply else "comment", _text(record))
-    if verb in _PAGE_VERBS:
+    if verb in _PAGE_VERBS and occasion.course_id:
         return occasion.activity("forum" if target.kind == "discussion" else "page")
     return occasion.activity("help") if verb == "asked" and ids.block_type(target.id) else None
 
@@ -173,7 +173,7 @@ def _video_event(verb: str, occasion: Occasion, record: Record) -> Event | None:
 
 def _answer(occasion: Occasion, question: str, result: _Result) -> Event | None:
     score = result.score or _NO_SCORE
-    if score.max == 0:
+    if score.max == 0 or result.score == _NO_SCORE:  # Open edX's forms of "not graded".
         return None
     if score.raw is not None and score.max is not None:
         return occasion.answer(question, score.raw, score.max)
