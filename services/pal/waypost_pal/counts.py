@@ -28,7 +28,8 @@ def contexts_of(latest: Ints, eras: Ints, era_count: int) -> Ints:
     parts = np.concatenate([latest[:, :CONTEXT_VIEWS], eras[:, None] * _PERIODS // era_count], axis=1)
     mixed = (parts + 2) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ mixed >> 29) * 0x3C79AC492BA7B653
-    return ((mixed ^ mixed >> 32) @ _CONTEXTS.T) >> VIDEO_BITS
+    hashes: Ints = (mixed ^ mixed >> 32) @ _CONTEXTS.T
+    return hashes >> VIDEO_BITS
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,10 @@ class Corpus:
 
 
 def read_corpus(channel: grpc.Channel, until: datetime | None = None) -> Corpus:
-    viewings = Viewings.joined(list(export(channel, ExportRequest(exclude_staff=True, until_time=until))))
+    request = ExportRequest(exclude_staff=True)
+    if until:
+        request.until_time.FromDatetime(until)
+    viewings = Viewings.joined(list(export(channel, request)))
     catalog = CatalogMirror(channel, with_text=True)
     catalog.refresh()
     library = Library(dict.fromkeys([*catalog.videos, *viewings.video_ids]), catalog.videos, catalog.deleted_video_ids)

@@ -1,4 +1,4 @@
-"""Masked-behaviour training of PAL, in two parts: until the held-out loss stalls, then a last epoch on every view."""
+"""Masked-behaviour training of PAL, in two parts: until the held-out loss stalls, then to the end on every view."""
 
 import copy
 import math
@@ -18,6 +18,7 @@ from waypost_pal.training.muon import Muon
 from waypost_pal.training.network import HIDDEN, Pal
 
 _WARM_UP_STEPS = 30
+_FEWEST_LAST_STEPS = 80
 _FEWEST_BATCHES = 40  # small data gets smaller batches
 _SMALLEST_BATCH = 128
 _WATCHED_REACH = 256  # how far back watched videos are taken out of a sample's softmax
@@ -41,7 +42,7 @@ class Pretraining:
         held_out = held_out[self._random.permutation(len(held_out))[:_MOST_HELD_OUT]]
         best = math.inf
         for epoch in range(1, self._config.max_epochs + 1):
-            self._epoch(visible, f"PAL, epoch {epoch}", lambda _: 1.0)
+            self._train(self._batches(visible), f"PAL, epoch {epoch}", lambda _: 1.0)
             loss = self._held_out_loss(held_out)
             stalled = loss > best * (1 - self._config.least_gain) and self._steps > 3 * _WARM_UP_STEPS
             if stalled or epoch * visible.lengths.sum() >= self._config.most_views:
@@ -50,15 +51,20 @@ class Pretraining:
         return self._average
 
     def finish(self) -> Pal:
-        self._epoch(self._histories, "PAL, last epoch", lambda done: 1 - done)
+        """Trains on every view while the learning rate falls to zero: for one epoch, or more on small data."""
+        batches = self._batches(self._histories)
+        while len(batches) < _FEWEST_LAST_STEPS:
+            batches += self._batches(self._histories)
+        self._train(batches, "PAL, finishing", lambda done: 1 - done)
         return self._network.eval()
 
-    def _epoch(self, histories: Histories, title: str, pace_at: Callable[[float], float]) -> None:
-        config, batches = self._config, self._batches(histories)
+    def _train(self, batches: list[tuple[Histories, Ints]], title: str, pace_at: Callable[[float], float]) -> None:
+        config = self._config
+        full_pace = math.sqrt(self._batch_views / config.batch_views)  # Smaller batches are noisier.
         averaged, current = list(self._average.parameters()), list(self._network.parameters())
         for number, (windows, history_starts) in enumerate(tqdm(batches, title, unit="batch", mininterval=0.5)):
             self._steps += 1
-            pace = pace_at(number / len(batches)) * min(1, self._steps / _WARM_UP_STEPS)
+            pace = full_pace * pace_at(number / len(batches)) * min(1, self._steps / _WARM_UP_STEPS)
             bidirectional = self._random.random() < config.bidirectional_share
             loss = self._cloze_loss(windows) if bidirectional else self._next_view_loss(windows, history_starts)
             self._network.zero_grad()

@@ -54,7 +54,7 @@ def fit_ranker(examples: Examples, config: RankerConfig, random: np.random.Gener
     closed, targets = torch.from_numpy(~shortlists.open), torch.from_numpy(hits.argmax(1))
     usable = np.flatnonzero(hits.any(1))
     order = np.concatenate([random.permutation(usable) for _ in range(config.max_epochs)])[: config.most_samples]
-    batches = torch.from_numpy(order).split(config.batch_size) if len(order) else ()
+    batches = torch.split(torch.from_numpy(order), config.batch_size) if len(order) else ()
     optimizer = torch.optim.AdamW(ranker.parameters(), weight_decay=config.weight_decay, fused=True)
     for step, rows in enumerate(batches):
         pace = min((step + 1) / _WARM_UP_STEPS, 1 - step / len(batches))
