@@ -22,6 +22,8 @@ PERSONAL = ("ada_lovelace", "Lovelace", "192.0.2.7", "s3cret", "example.org")
         ({"video_id": "v", "position": 1, "kind": "play"}, "play", None),
         ({"question_id": 1, "correct": True, "video_id": "v"}, "answer", None),
         ({"course_id": "c", "kind": "comment", "video_id": "v"}, "activity", "comment"),
+        ({"course_id": "c", "kind": "Reply", "video_id": ""}, "activity", "reply"),
+        ({"video_id": "v", "kind": "", "question_id": ""}, "view", None),
         ({"course_id": "c", "kind": "view"}, "activity", "view"),
         ({"course_id": "c", "kind": "activity", "activity": "page"}, "activity", "page"),
         ({"course_id": "c", "role": "student"}, "enrolment", None),

@@ -28,18 +28,21 @@ class IdError(ValueError):
     """Text that cannot be an id."""
 
 
+@lru_cache(maxsize=65536)
 def resource_id(reference: str) -> str:
     """An Open edX block's own id, which survives a rerun; any other reference, without credentials."""
     block = _block(_checked(reference))
     return block["id"] if block else without_credentials(reference)
 
 
+@lru_cache(maxsize=65536)
 def block_type(reference: str) -> str | None:
     """The type of the Open edX block that is referred to, such as "problem"."""
     block = _block(_checked(reference))
     return block["type"] if block else None
 
 
+@lru_cache(maxsize=4096)
 def course_id(reference: str) -> str:
     """The course key inside a course's URL; any other reference, without credentials."""
     if key := course_around(reference):
@@ -99,7 +102,6 @@ def _checked(reference: str) -> str:
     return reference
 
 
-@lru_cache(maxsize=65536)
 def _block(reference: str) -> re.Match[str] | None:
     text = unquote(reference).replace(";_", "/")  # How Open edX escapes a slash inside a URL.
     return next(filter(None, (pattern.search(text) for pattern in (_KEY, _LOCATION, *_DASHED))), None)

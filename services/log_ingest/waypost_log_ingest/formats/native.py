@@ -16,6 +16,7 @@ from waypost_tables.times import parse_times
 Id = Annotated[str, Scrub(str)] | int | None  # Opaque, so a dead letter keeps it as it is.
 # A row whose position is null is a broken heartbeat, and one that has no such field is a view.
 _NO_POSITION = -math.inf
+_WORDS = ("kind", "activity", "role")
 
 
 class Who(msgspec.Struct, gc=False):
@@ -61,6 +62,8 @@ def decode_rows(rows: Sequence[Record], lines: Sequence[int], time_zone: str | N
         else:
             dtype = pl.String() if name == "kind" else SCHEMA[name]
             columns[name], cause = _column(values, dtype), "is out of range"
+            if dtype == pl.String:
+                columns[name] = _as_in_tables(columns[name], is_word=name in _WORDS)
         if columns[name].has_nulls():
             unread = columns[name].is_null().arg_true()
             causes.update((row, f"{name} {cause}") for row in unread if values[row] not in (None, ""))
@@ -117,6 +120,12 @@ def _column(values: list[Any], dtype: pl.DataType) -> pl.Series:
         return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String).cast(
             dtype, strict=False
         )
+
+
+def _as_in_tables(text: pl.Series, *, is_word: bool) -> pl.Series:
+    empty = text == ""
+    text = text.set(empty, None) if empty.any() else text
+    return text.str.to_lowercase() if is_word else text
 
 
 def _reject(row: Record, line: int, cause: str) -> Reject:

@@ -173,8 +173,9 @@ def decode(record: Record) -> Outcome:
 
 def _events(name: str, occasion: Occasion, payload: _Payload, record: Record) -> list[Event]:
     if kind := _PLAYBACK.get(name):
-        positions = (payload.old_time if kind == "seek" else None, payload.browser_time, payload.current_time)
-        position = next((position for position in positions if position is not None), None)
+        position = payload.current_time if payload.browser_time is None else payload.browser_time
+        if payload.old_time is not None:
+            position = payload.old_time
         video, rate = payload.id or payload.module_id, playback_rate(payload.new_speed)
         return [occasion.playback(kind, video, position, payload.new_time, rate, payload.duration)]
     if name in _ACTIVITIES:
