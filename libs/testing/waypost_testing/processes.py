@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import time
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +10,11 @@ from functools import cache
 
 class MissingProgramError(Exception):
     """Names what to install."""
+
+
+def python_environment(**variables: str) -> dict[str, str]:
+    """For a child Python that must see the same packages as the test, also in Pants' sandbox."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))} | variables
 
 
 def free_port() -> int:

@@ -13,7 +13,7 @@ from waypost_log_ingest.arrow import to_messages
 from waypost_log_ingest.dead_letters import MAX_PAYLOAD_CHARACTERS
 from waypost_log_ingest.events import Decoded
 
-_MESSAGE_BYTES = 24 * 2**20
+_MESSAGE_BYTES = 4 * 2**20  # Larger messages are slower: each copy of one takes fresh memory from the system.
 _MESSAGE_REJECTS = 100
 
 
