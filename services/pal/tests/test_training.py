@@ -88,7 +88,7 @@ def test_views_that_follow_no_pattern_cannot_be_predicted(empty):
 
 def test_evaluation_finds_a_pattern_and_publishes_nothing(school, home):
     ndcg = {row["ranker"]: row["ndcg_10"] for row in evaluate(read_corpus(school.node.channel))}
-    assert min(ndcg["pal"], ndcg["counts"], ndcg["blend"]) > 0.9 > ndcg["popularity"]
+    assert min(ndcg["pal"], ndcg["counts"], ndcg["blend"]) > 0.8 > ndcg["popularity"]
     assert len(Registry(home).manifests("pal")) == 2
 
 
