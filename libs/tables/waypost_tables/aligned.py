@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 _WIDEST = 60  # A longer cell is printed whole, but does not widen its column.
-_HELD_ROWS = 10_000  # Small frames are gathered, so that their columns line up.
 _CONTROL = r"[\p{Cc}\u202a-\u202e\u2066-\u2069]"  # Terminal escapes, and overrides of the text's direction.
 _DOUBLE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Emoji_Presentation}\u3000-\u303e\u30fc\uff01-\uff60]"
 _ZERO = r"[\p{Mn}\p{Me}\p{Cf}]"
@@ -14,7 +13,7 @@ _ZERO = r"[\p{Mn}\p{Me}\p{Cf}]"
 def aligned(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
     """The header, a rule and the rows, with numbers to the right. Later rows may widen a column."""
     widths: dict[str, int] = {}
-    for frame in _gathered(frames):
+    for frame in frames:
         first = not widths
         padded = []
         for column in frame:
@@ -32,18 +31,6 @@ def aligned(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
         if first:
             texts.insert(1, "  ".join("-" * width for width in widths.values()))
         yield "\n".join([*texts, ""])
-
-
-def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    held, rows = [], 0
-    for frame in frames:
-        held.append(frame)
-        rows += frame.height
-        if rows >= _HELD_ROWS:
-            yield pl.concat(held, how="vertical_relaxed")
-            held, rows = [], 0
-    if held:
-        yield pl.concat(held, how="vertical_relaxed")
 
 
 def _shown(column: pl.Series) -> pl.Series:

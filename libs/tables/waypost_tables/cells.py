@@ -24,6 +24,8 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except TableError as error:
         raise TableError(f"{path}{', ' if str(error).startswith('line ') else ': '}{error}") from error
+    except pl.exceptions.PolarsError as error:
+        raise TableError(f"{path}: a column cannot be read ({str(error).splitlines()[0]})") from error
     except OSError as error:
         raise TableError(f"{path}: {error.strerror or error}") from error
 
@@ -45,8 +47,8 @@ def open_sheets(path: Path, encoding: str | None, expected: Iterable[str]) -> di
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise TableError("an old or password-protected Excel file; save it as plain xlsx or as CSV")
     opening = "".join(next(files.texts(path, encoding, limits.MB // 16)).split())
-    if opening.startswith(("{", "[{", "[]")):
-        return {"": open_json(path, encoding, array=opening.startswith("["))}
+    if opening.startswith(("{", "[{", "[]")) or {".jsonl", ".ndjson"}.intersection(path.suffixes):
+        return {"": open_json(path, encoding, array=opening.startswith(("[{", "[]")))}
     return {"": open_delimited(path, encoding, names)}
 
 
@@ -64,9 +66,9 @@ class TextTable:
     def batches(self) -> Iterator[Rows]:
         """Every column as trimmed text, null where empty, plus `line`. Blank rows are left out."""
         with naming(self.path):
-            for rows in self._cells.read(self.columns):
-                texts = [tidy(rows.frame[name], Type.TEXT) for name in self.columns]
-                yield Rows(pl.DataFrame([*texts, rows.frame[LINE]]), rows.rejects)
+            for table, rejects in self._cells.read(self.columns):
+                texts = [tidy(pl.Series(name, table[name]), Type.TEXT) for name in self.columns]
+                yield Rows(pl.DataFrame([*texts, pl.Series(LINE, table[LINE])]), rejects)
 
 
 def open_text_table(path: Path, options: ReadOptions, expected: Iterable[str] = ()) -> TextTable:

@@ -7,8 +7,9 @@ import lzma
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from waypost_tables import limits
 from waypost_tables.options import TableError
 
 _XZ = b"\xfd7zXZ\x00"
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {b"BZh%d1AY" % n: "bz2" for n in range(1, 10)}
+_CODECS: dict[bytes, Literal["gzip", "zstd", "bz2"]] = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
 
 
 def _start(path: Path) -> bytes:
@@ -53,23 +54,24 @@ def chunks(path: Path, size: int) -> Iterator[bytes]:
                 raise TableError(f"the file is damaged or cut short ({error})") from error
 
 
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-
-
 def texts(path: Path, encoding: str | None, size: int) -> Iterator[str]:
     """The file's text in pieces, with every line end as a line feed."""
+    return map(bytes.decode, _utf8(path, encoding, size))
+
+
+def _utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
     encoding = encoding or json.detect_encoding(next(chunks(path, 4), b""))
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     done = 0
     try:
         for chunk in chunks(path, size):
-            yield decoder.decode(chunk)
+            as_it_is = encoding == "utf-8" and chunk.isascii() and b"\r" not in chunk and decoder.getstate() == (b"", 0)
+            yield chunk if as_it_is else decoder.decode(chunk).encode()
             done += 1
-        yield decoder.decode(b"", final=True)
+        yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
-        line = 1 + sum(count_lines(chunk) for _, chunk in zip(range(done), chunks(path, size), strict=False))
-        line += count_lines(error.object[: error.start]) if isinstance(error, UnicodeDecodeError) else 0
+        line = 1 + sum(chunk.count(b"\n") for chunk in islice(chunks(path, size), done))
+        line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
         raise TableError(
             f"line {line}: the text is not {encoding}. Save it as UTF-8, or name its encoding, as in --encoding cp1252"
         ) from error
@@ -78,8 +80,8 @@ def texts(path: Path, encoding: str | None, size: int) -> Iterator[str]:
 def blocks(path: Path, encoding: str | None, max_lines: int, size: int) -> Iterator[tuple[int, int, bytes]]:
     """Blocks of whole lines in UTF-8, each after the number of its first line and its count of lines."""
     line, rest = 1, b""
-    for text in texts(path, encoding, size):
-        data = rest + text.encode()
+    for text, following in pairwise(chain(filter(None, _utf8(path, encoding, size)), [b""])):
+        data = rest + text + (b"" if following or text.endswith(b"\n") else b"\n")
         ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
         too_long = np.flatnonzero(np.diff(ends, prepend=0, append=len(data)) > limits.LINE_BYTES)
         if too_long.size:
@@ -89,5 +91,3 @@ def blocks(path: Path, encoding: str | None, max_lines: int, size: int) -> Itera
             yield line, len(part), data[start : part[-1]]
             line, start = line + len(part), part[-1]
         rest = data[start:]
-    if rest:
-        yield line, 1, rest + b"\n"

@@ -97,6 +97,9 @@ KINDS: Mapping[str, Kind] = {
 }
 COLUMNS = frozenset(column for kind in KINDS.values() for column in kind.columns)
 
+# A list cell that holds one of these has no value. None and null are not among them, since they may be concepts.
+NO_LIST = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "\\N", "-")
+
 # Other systems' names for the two columns whose absence would quietly change what a table means.
 _LOOKALIKES = {
     "learner_id": re.compile(r"(user|student|learner|pupil|participant|person|member|actor|viewer)(id|name)?|uid"),

@@ -13,7 +13,15 @@ class Notation:
     time_zone: str | None = None
     day_first: bool | None = None
     decimal_comma: bool | None = None
-    semicolons: bool = False  # Such a file may well write a thousand as 1.000.
+    separator: str | None = None  # Of delimited text. Other formats hold real numbers, which have a point.
+    commas_seen: bool = False  # Some number has a decimal comma, but the file's mark is not settled.
+
+    @property
+    def trusts_points(self) -> bool:
+        """Whether 1.300 is surely not thirteen hundred."""
+        if self.separator is None or self.decimal_comma is False:
+            return True
+        return not (self.decimal_comma or self.commas_seen or self.separator == ";")
 
 
 class Doubt(NamedTuple):

@@ -27,26 +27,28 @@ def settle_decimal_mark(columns: Iterable[pl.Series], notation: Notation) -> Non
     if notation.decimal_comma is not None:
         return
     columns = list(columns)
-    if not notation.semicolons and not any(column.str.contains(",", literal=True).any() for column in columns):
+    if notation.trusts_points and not any(column.str.contains(",", literal=True).any() for column in columns):
         return
     marks = set()
     for column in columns:
         text = _tidy(column.unique()).str.replace(r"\s*[%a-z]+$", "")
         point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
         marks |= set(comma.filter(point != comma).unique())
-    if len(marks) == 1:
+    # Outside a file with semicolons, one stray 12,5 must not turn every 1.234 into thousands.
+    has_points = any(column.str.contains(".", literal=True).any() for column in columns)
+    if marks == {False} or (marks == {True} and (notation.separator == ";" or not has_points)):
         notation.decimal_comma = marks.pop()
+    notation.commas_seen |= True in marks
 
 
 def parse_numbers(text: pl.Series, type_: Type, notation: Notation) -> Parsed:
     values = text.cast(pl.Float64, strict=False)
-    if notation.decimal_comma or (notation.semicolons and notation.decimal_comma is None):
+    if notation.decimal_comma:
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if not notation.trusts_points:
         values = values.set(text.str.contains(".", literal=True), None)
     if values.null_count() == text.null_count():
         return Parsed(values)
-    if notation.decimal_comma:
-        plain = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        values = plain.set(text.str.contains(".", literal=True), None)
     failed = (values.is_null() & text.is_not_null()).arg_true()
     rescued = _written_out(_tidy(text.gather(failed)), type_, notation)
     in_doubt = pl.repeat(False, len(text), eager=True).scatter(failed, rescued["in_doubt"])

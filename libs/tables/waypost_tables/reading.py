@@ -1,20 +1,23 @@
 """Reads a user's table as typed rows of its kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
-from waypost_tables.batch import LINE, BadRow, Cells, Rows
+from waypost_tables.batch import LINE, BadRow, Block, Cells, Rows
 from waypost_tables.cells import naming, open_sheets, open_text_table
+from waypost_tables.formats.grid import text_table
 from waypost_tables.formats.json_lines import object_cells
-from waypost_tables.formulas import unguard
 from waypost_tables.kinds import COLUMNS, KINDS, kind_named, kind_of, our_names
 from waypost_tables.notation import Notation
 from waypost_tables.options import ReadOptions, TableError
 from waypost_tables.rows import pick_columns, type_cells
 from waypost_tables.times import parse_time
+from waypost_tables.values import as_text
 
 __all__ = ["BadRow", "Rows", "Table", "open_table", "open_text_table", "parse_time", "type_frame", "type_records"]
 
@@ -37,21 +40,14 @@ class Table:
         return list(self._names)
 
     def batches(self) -> Iterator[Rows]:
-        """The rows in the file's order, in bounded memory. Each call starts from the top."""
-        notation = _notation(self._options, semicolons=self._cells.separator == ";")
+        """The rows in the file's order, in bounded memory. There is always a batch, if only an empty one."""
+        notation = _notation(self._options, self._cells.separator)
         with naming(self.path):
-            for rows in self._cells.read(list(self._names.values())):
-                frame = _renamed(rows.frame, self._names)
-                if self._cells.separator:
-                    frame = self._without_headers(frame.with_columns(unguard(frame[name]) for name in self._names))
-                yield type_cells(Rows(frame, rows.rejects), KINDS[self.kind], notation, stop_in_doubt=True)
-
-    def _without_headers(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Files that were joined end to end repeat their header."""
-        first, name = next(iter(self._names.items()))
-        if len(self._names) == 1 or not frame[first].str.ends_with(name).any():
-            return frame
-        return frame.remove(pl.col(ours).str.strip_chars("\ufeff ") == theirs for ours, theirs in self._names.items())
+            blocks = self._cells.read(list(self._names.values()))
+            first = next(blocks, None) or Block(text_table([], [], self.columns), [])
+            for table, rejects in chain([first], blocks):
+                cells = Block(table.rename_columns([*self._names, LINE]), rejects)
+                yield type_cells(cells, KINDS[self.kind], notation, stop_in_doubt=True)
 
 
 def open_table(path: Path, options: ReadOptions = _DEFAULTS) -> Table:
@@ -89,23 +85,24 @@ def type_frame(frame: pl.DataFrame, kind: str, options: ReadOptions = _DEFAULTS)
     names = pick_columns(frame.columns, kind_named(kind), options.renames)
     if LINE not in frame.columns:
         frame = frame.with_row_index(LINE, 1)
-    absent = [pl.lit(None, pl.String).alias(column) for column in KINDS[kind].needs if column not in names]
-    cells = Rows(_renamed(frame, names).with_columns(absent))
-    return type_cells(cells, KINDS[kind], _notation(options), stop_in_doubt=False)
+    columns = {ours: frame[theirs] for ours, theirs in names.items()}
+    texts = {name: as_text(column) if column.dtype == pl.Object else column for name, column in columns.items()}
+    return _type_in_memory(Block(pl.DataFrame(texts | {LINE: frame[LINE]}).to_arrow(), []), kind, options)
 
 
 def type_records(records: Sequence[Mapping[str, object]], kind: str, options: ReadOptions = _DEFAULTS) -> Rows:
     """As `type_frame`, for parsed JSON objects whose values may differ in type. `line` counts them from 1."""
     keys = dict.fromkeys(key for record in records if isinstance(record, dict) for key in record)
     names = pick_columns(keys, kind_named(kind), options.renames)
-    cells = object_cells(enumerate(records, 1), names)
-    rows = type_frame(cells.frame, kind, replace(options, renames={}))
-    return Rows(rows.frame, sorted(cells.rejects + rows.rejects, key=lambda reject: reject.line))
+    return _type_in_memory(object_cells(enumerate(records, 1), names), kind, options)
 
 
-def _renamed(frame: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
-    return pl.DataFrame([*(frame[theirs].alias(ours) for ours, theirs in names.items()), frame[LINE].cast(pl.Int64)])
+def _type_in_memory(cells: Block, kind: str, options: ReadOptions) -> Rows:
+    table = cells.table
+    for name in KINDS[kind].needs.keys() - table.column_names:
+        table = table.append_column(name, pa.nulls(len(table), pa.string()))
+    return type_cells(Block(table, cells.rejects), KINDS[kind], _notation(options), stop_in_doubt=False)
 
 
-def _notation(options: ReadOptions, *, semicolons: bool = False) -> Notation:
-    return Notation(options.time_zone, options.day_first, options.decimal_comma, semicolons)
+def _notation(options: ReadOptions, separator: str | None = None) -> Notation:
+    return Notation(options.time_zone, options.day_first, options.decimal_comma, separator)

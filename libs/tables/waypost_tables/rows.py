@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from waypost_tables import values
-from waypost_tables.batch import LINE, BadRow, Rows
+from waypost_tables import clean, values
+from waypost_tables.batch import LINE, BadRow, Block, Rows
 from waypost_tables.kinds import Kind, Type, our_names
-from waypost_tables.notation import Notation
+from waypost_tables.notation import Notation, Parsed
 from waypost_tables.numbers import settle_decimal_mark
 from waypost_tables.options import TableError
 
@@ -23,18 +23,26 @@ def pick_columns(header: Iterable[str], kind: Kind, renames: Mapping[str, str]) 
     return {ours: picked[ours] for ours in kind.columns if ours in picked}
 
 
-def type_cells(cells: Rows, kind: Kind, notation: Notation, *, stop_in_doubt: bool) -> Rows:
+def type_cells(cells: Block, kind: Kind, notation: Notation, *, stop_in_doubt: bool) -> Rows:
     """Types cells that bear our column names. A cell with two readings stops the work, or else is a reject."""
-    lines = cells.frame[LINE]
-    types = {name: type_ for name, type_ in kind.columns.items() if name in cells.frame.columns}
-    tidied = {name: values.tidy(cells.frame[name], type_) for name, type_ in types.items()}
+    table = cells.table
+    lines = pl.Series(LINE, table[LINE]).cast(pl.Int64)
+    types = {name: type_ for name, type_ in kind.columns.items() if name in table.column_names}
+    plain = {name for name, type_ in types.items() if type_ is Type.ID and clean.is_plain(table[name])}
+    tidied = {
+        name: pl.Series(table[name]) if name in plain else values.prepare(table[name], type_, notation)
+        for name, type_ in types.items()
+    }
+    for name, type_ in types.items():
+        if type_ is Type.ID and name not in kind.needs:
+            tidied[name] = _without_nulls(name, tidied[name])
     settle_decimal_mark(
         (column for name, column in tidied.items() if types[name] in values.NUMBERS and column.dtype == pl.String),
         notation,
     )
     typed, causes = [], dict[int, str]()
     for name, column in tidied.items():
-        parsed, doubt = values.parse(column, types[name], notation)
+        parsed, doubt = Parsed(column) if name in plain else values.parse(column, types[name], notation)
         typed.append(parsed.alias(name))
         if doubt and doubt.cells.any():
             doubtful = doubt.cells.arg_true()
@@ -45,16 +53,41 @@ def type_cells(cells: Rows, kind: Kind, notation: Notation, *, stop_in_doubt: bo
         if parsed.null_count() > (0 if name in kind.needs else column.null_count()):
             causes = _faults(name, column, parsed, kind, notation) | causes
     frame = pl.DataFrame([*typed, lines])
+    causes |= dict.fromkeys(_totals(frame, kind), "a row of totals")
     if not causes:
         return Rows(frame, cells.rejects)
     bad = sorted(causes)
-    texts = pl.DataFrame({name: values.as_text(column.gather(bad)) for name, column in tidied.items()})
+    texts = pl.DataFrame({name: values.as_text(pl.Series(table[name].take(bad))) for name in types})
     rejects = [
-        BadRow(line, causes[at], {name: text for name, text in row.items() if text is not None})
+        BadRow(line, causes[at], {name: text for name, text in row.items() if text})
         for at, line, row in zip(bad, lines.gather(bad), texts.iter_rows(named=True), strict=True)
     ]
     good = pl.repeat(True, len(frame), eager=True).scatter(bad, False)
     return Rows(frame.filter(good), sorted(cells.rejects + rejects, key=lambda reject: reject.line))
+
+
+def _without_nulls(name: str, ids: pl.Series) -> pl.Series:
+    """Databases export a missing id as a word. Taken for an event's id, it would merge different events."""
+    words = ("NULL", "\\N", *(("null", "NA", "N/A", "None", "nan", "NaN", "-") if name == "event_id" else ()))
+    missing = ids.is_in(words)
+    return ids.set(missing, None) if missing.any() else ids
+
+
+def _totals(frame: pl.DataFrame, kind: Kind) -> list[int]:
+    """Where one id is all that a row needs, the sums below a sheet would pass for a row."""
+    if (
+        list(kind.needs.values()) != [Type.ID]
+        or not frame.select(pl.selectors.numeric() - pl.selectors.by_name(LINE)).width
+    ):
+        return []
+    (key,) = kind.needs
+    named = pl.col(key).str.contains(r"(?i)^((grand |sub)?totals?|sum):?$")
+    return (
+        frame.select(named & pl.all_horizontal(True, pl.col(pl.String).exclude(key).is_null()))
+        .to_series()
+        .arg_true()
+        .to_list()
+    )
 
 
 def _faults(name: str, cells: pl.Series, parsed: pl.Series, kind: Kind, notation: Notation) -> dict[int, str]:

@@ -1,11 +1,11 @@
 """Times as people and programs write them, as UTC milliseconds."""
 
-from contextlib import suppress
 from datetime import datetime
 
 import polars as pl
 import pyarrow as pa
 
+from waypost_tables import clean
 from waypost_tables.notation import Doubt, Notation, Parsed
 from waypost_tables.options import ReadOptions, TableError
 
@@ -16,6 +16,7 @@ _YEAR_2200 = 7_258_118_400
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
+_COMPACT_CLOCK = r"t?([0-2]\d)([0-5]\d)([0-5]\d)?(z|[-+]\d{4})?$"
 _WRITTEN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
     rf"(?<a>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?<mark>[-/. 年]+)(?<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?"
@@ -41,19 +42,18 @@ def parse_times(cells: pl.Series, notation: Notation, *, end_of_day: bool) -> Pa
         return Parsed(_in_utc(cells, notation.time_zone))
     if cells.dtype.is_numeric() and not _may_be_dates(cells):
         return Parsed(_from_unix(cells))
-    text = cells.cast(pl.String)
-    if text.head(1).str.contains(r"^[0-9.]+$").any():
-        numbers = text.cast(pl.Int64, strict=False)
-        if numbers.null_count() == text.null_count() and not _may_be_dates(numbers):
-            return Parsed(_from_unix(numbers))
-    values = _from_iso(text, notation.time_zone, dates_too=not end_of_day and not notation.time_zone)
+    text = cells.cast(pl.String).str.strip_suffix(".0") if cells.dtype.is_numeric() else cells
+    values = _from_programs(text, notation.time_zone)
     if values.null_count() == text.null_count():
         return Parsed(values)
     failed = (values.is_null() & text.is_not_null()).arg_true()
-    rescued, doubt = _from_any(text.gather(failed), notation, end_of_day)
+    written = text.gather(failed)
+    distinct = written.unique()
+    rescued, doubt = _from_any(distinct, notation, end_of_day)
+    at = written.replace_strict(distinct, range(len(distinct)), return_dtype=pl.UInt32)
     if doubt:
-        doubt = Doubt(pl.repeat(False, len(text), eager=True).scatter(failed, doubt.cells), doubt.cause)
-    return Parsed(values.scatter(failed, rescued), doubt)
+        doubt = Doubt(pl.repeat(False, len(text), eager=True).scatter(failed, doubt.cells.gather(at)), doubt.cause)
+    return Parsed(values.scatter(failed, rescued.gather(at)), doubt)
 
 
 def _in_utc(times: pl.Series, zone: str | None) -> pl.Series:
@@ -63,20 +63,17 @@ def _in_utc(times: pl.Series, zone: str | None) -> pl.Series:
     return times.cast(TIME)
 
 
-def _from_iso(text: pl.Series, zone: str | None, *, dates_too: bool) -> pl.Series:
-    if not dates_too:
-        text = text.set(text.str.len_bytes() <= len("2026-03-31"), None)
-    strings = text.to_arrow()
+def _from_programs(text: pl.Series, zone: str | None) -> pl.Series:
+    """ISO 8601 and Unix times, from each slice that holds nothing else."""
     parts = [pl.Series(dtype=TIME)]
-    for start in range(0, len(text), _SLICE):
-        piece = strings.slice(start, _SLICE)
-        times = None
-        for arrow_type in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
-            with suppress(pa.ArrowInvalid):
-                piece.slice(0, 1).cast(arrow_type)  # Failing on every cell is slow.
-                times = _in_utc(pl.Series(piece.cast(arrow_type)), zone)
-                break
-        parts.append(pl.Series(dtype=TIME).clear(len(piece)) if times is None else times)
+    for piece in text.to_frame().iter_slices(_SLICE):
+        cells = pa.chunked_array([piece.to_series().to_arrow()])
+        if (times := clean.iso_times(cells)) is not None:
+            parts.append(_in_utc(times, zone))
+        elif (numbers := clean.numbers(cells, exponents=False)) is not None and not _may_be_dates(numbers):
+            parts.append(_from_unix(numbers))
+        else:
+            parts.append(pl.Series(dtype=TIME).clear(len(piece)))
     return pl.concat(parts, rechunk=True)
 
 
@@ -86,13 +83,16 @@ def _are_day_numbers(numbers: pl.Series) -> bool:
 
 
 def _may_be_dates(numbers: pl.Series) -> bool:
+    """Whether all are day numbers, or all look like 20260331, with or without a time of day."""
     numbers = numbers.cast(pl.Float64)
     compact = numbers.is_between(19e6, 21e6) | numbers.is_between(19e10, 21e10) | numbers.is_between(19e12, 21e12)
-    return compact.any() or _are_day_numbers(numbers)
+    return compact.all() or _are_day_numbers(numbers)
 
 
 def _from_unix(numbers: pl.Series) -> pl.Series:
     """The size tells the unit, from seconds to nanoseconds."""
+    if numbers.is_between(0, _YEAR_2200).all():
+        return (numbers.cast(pl.Float64) * 1000).round().cast(pl.Int64).cast(TIME)
     number = pl.first().cast(pl.Float64)
     milliseconds = (
         pl.when(number.is_between(0, _YEAR_2200))
@@ -108,9 +108,12 @@ def _from_unix(numbers: pl.Series) -> pl.Series:
 
 
 def _from_any(text: pl.Series, notation: Notation, end_of_day: bool) -> Parsed:
-    text = text.str.normalize("NFKC").str.to_lowercase().str.replace(_COMPACT + "$", "$1-$2-$3")
-    text = text.str.replace(_COMPACT + r"t?([0-2]\d)([0-5]\d)([0-5]\d)?(z|[-+]\d{4})?$", "$1-$2-$3 $4:$5:$6$7")
+    text = text.str.normalize("NFKC").str.to_lowercase()
     numbers = text.str.extract(r"^([0-9]+(?:[.,][0-9]+)?)$").str.replace(",", ".").cast(pl.Float64)
+    if _may_be_dates(numbers) and not _are_day_numbers(numbers):
+        numbers = numbers.clear(len(numbers))
+    spelled = text.str.replace(_COMPACT + "$", "$1-$2-$3").str.replace(_COMPACT + _COMPACT_CLOCK, "$1-$2-$3 $4:$5:$6$7")
+    text = spelled.set(numbers.is_not_null(), None)
     if _are_day_numbers(numbers):
         cause = "looks like a spreadsheet's day number: format the column as dates and save the file again"
         return Parsed(pl.Series(dtype=TIME).clear(len(text)), Doubt(numbers.is_not_null(), cause))

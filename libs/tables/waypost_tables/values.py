@@ -4,7 +4,10 @@ import json
 
 import polars as pl
 
-from waypost_tables.kinds import Type
+from waypost_tables import clean
+from waypost_tables.batch import Column
+from waypost_tables.formulas import unguard
+from waypost_tables.kinds import NO_LIST, Type
 from waypost_tables.notation import Notation, Parsed
 from waypost_tables.numbers import parse_numbers
 from waypost_tables.times import parse_times
@@ -16,7 +19,8 @@ NUMBERS = tuple(type_ for type_ in Type if type_ not in TEXTS + TIMES + LISTS)
 
 # How programs write "no value". Ids and text are never read so: NA may be someone's id.
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "\u2013", "\u2014")
-_SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
+# Control characters, a JSON object or list, a spreadsheet's error, or a long number that a spreadsheet has rounded.
+_NOT_AN_ID = r'[\x00-\x1f]|^[\[{]"|^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)$|^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$'
 
 EXPECTED = dict.fromkeys(TEXTS, "usable text") | {
     Type.ID: "an id",
@@ -46,6 +50,20 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def prepare(column: Column, type_: Type, notation: Notation) -> pl.Series:
+    """The column as numbers or datetimes if the fast path takes it whole, or else as tidy text."""
+    quick = None
+    if type_ in NUMBERS and notation.trusts_points:
+        quick = clean.numbers(column)
+    elif type_ in TIMES:
+        quick = clean.iso_times(column)
+        quick = clean.numbers(column, exponents=False) if quick is None else quick
+    if quick is not None:
+        return quick
+    cells = pl.Series(column)
+    return tidy(unguard(cells) if notation.separator else cells, type_)
+
+
 def tidy(cells: pl.Series, type_: Type) -> pl.Series:
     """The column as trimmed text with null for empty cells, unless its own type already suits."""
     if cells.dtype.is_numeric() and type_ in NUMBERS + TIMES:
@@ -58,19 +76,29 @@ def tidy(cells: pl.Series, type_: Type) -> pl.Series:
 
 
 def parse(cells: pl.Series, type_: Type, notation: Notation) -> Parsed:
-    """Reads a column that `tidy` has prepared."""
+    """Reads a column that `prepare` has returned."""
     if type_ in TIMES:
-        return parse_times(cells, notation, end_of_day=type_ is Type.END_TIME)
+        times, doubt = parse_times(cells, notation, end_of_day=type_ is Type.END_TIME)
+        return Parsed(_within_calendar(times), doubt)
     if type_ in LISTS:
         return Parsed(_lists(cells, type_))
     if type_ in TEXTS:
-        unusable = cells.str.contains("\0", literal=True)  # PostgreSQL cannot store it.
-        if type_ is Type.ID and cells.str.starts_with("#").any():
-            unusable |= cells.is_in(_SPREADSHEET_ERRORS)
+        unusable = cells.str.contains(_NOT_AN_ID if type_ is Type.ID else r"\x00")  # PostgreSQL cannot store a NUL.
         text = cells.set(unusable, None) if unusable.any() else cells
+        text = text if type_ is Type.ID else text.str.normalize("NFC")
         return Parsed(text.str.to_lowercase() if type_ is Type.WORD else text)
     numbers, doubt = parse_numbers(cells, type_, notation) if cells.dtype == pl.String else Parsed(cells)
     return Parsed(_narrowed(numbers, type_), doubt)
+
+
+def _within_calendar(times: pl.Series) -> pl.Series:
+    """Python knows the years 1 to 9999. Databases write the last day of them for "never", in any zone."""
+    milliseconds = times.to_physical()
+    first, last = -62_135_596_800_000, 253_402_300_799_999
+    if milliseconds.is_between(first, last).all():
+        return times
+    outside = ~milliseconds.is_between(first, last + 86_400_000)
+    return milliseconds.set(outside, None).clip(first, last).cast(times.dtype)
 
 
 def _narrowed(numbers: pl.Series, type_: Type) -> pl.Series:
@@ -87,11 +115,11 @@ def _narrowed(numbers: pl.Series, type_: Type) -> pl.Series:
 
 
 def _lists(text: pl.Series, type_: Type) -> pl.Series:
-    return pl.Series([cell and _list(cell, type_) for cell in text], dtype=pl.List(pl.String))
+    return pl.Series([cell and _list(cell, type_) for cell in text.str.normalize("NFC")], dtype=pl.List(pl.String))
 
 
 def _list(cell: str, type_: Type) -> list[str] | None:
-    if cell.lower() in NO_VALUE or "\0" in cell:
+    if cell in NO_LIST or "\0" in cell:
         return None
     try:
         items = json.loads(cell, parse_int=str, parse_float=str) if cell.startswith("[") else None

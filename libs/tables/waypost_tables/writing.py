@@ -14,8 +14,10 @@ import polars as pl
 
 from waypost_tables.aligned import aligned
 from waypost_tables.formulas import guard
+from waypost_tables.kinds import NO_LIST
 from waypost_tables.options import Output, TableError
 
+_HELD_ROWS = 10_000
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
@@ -59,7 +61,7 @@ def _replacing(file: Path) -> Iterator[IO[bytes]]:
 
 
 def _write(frames: Iterable[pl.DataFrame], output: Output, sink: IO[bytes]) -> None:
-    rest = iter(frames)
+    rest = _gathered(frames)
     first = next(rest, pl.DataFrame())
     frames = chain([first], (frame[first.columns] for frame in rest))
     if output == Output.parquet:
@@ -73,6 +75,19 @@ def _write(frames: Iterable[pl.DataFrame], output: Output, sink: IO[bytes]) -> N
         pieces = aligned(_flattened(frame) for frame in frames if frame.width)
     for piece in pieces:
         sink.write(piece.encode())
+
+
+def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Joins small frames, which are slow to write one by one and whose columns would not line up."""
+    held, rows = [], 0
+    for frame in frames:
+        held.append(frame)
+        rows += frame.height
+        if rows >= _HELD_ROWS:
+            yield pl.concat(held, how="diagonal_relaxed", rechunk=True)
+            held, rows = [], 0
+    if held:
+        yield pl.concat(held, how="diagonal_relaxed", rechunk=True)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], first: pl.DataFrame, sink: IO[bytes]) -> None:
@@ -116,7 +131,7 @@ def _joined(column: pl.Series) -> pl.Series:
         return _as_json(column)
     lists = column.cast(pl.List(pl.String))
     joined = lists.list.join(";")
-    unclear = lists.list.join("").str.contains(r";|^\[").arg_true()
+    unclear = (lists.list.join("").str.contains(r";|^\[") | joined.is_in(NO_LIST)).arg_true()
     return joined.scatter(unclear, _as_json(lists.gather(unclear)))
 
 

@@ -7,18 +7,21 @@ parser takes over: it knows the line of each row, and it can tell such a cell fr
 import csv
 import io
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
+from operator import or_
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from waypost_tables import files, limits
-from waypost_tables.batch import LINE, BadRow, Cells, Rows
-from waypost_tables.formats.grid import column_names, find_header, text_frame
+from waypost_tables.batch import LINE, BadRow, Block, Cells
+from waypost_tables.formats.grid import column_names, find_header, text_table
 from waypost_tables.options import TableError
 
 _SEPARATORS = ",;\t|"
@@ -62,52 +65,62 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _read(
     path: Path, encoding: str | None, separator: str, header_line: int, names: list[str], wanted: Sequence[str]
-) -> Iterator[Rows]:
+) -> Iterator[Block]:
     unfinished: list[str] = []
-    first = count = 0
-    for first, count, block in files.blocks(path, encoding, limits.batch_rows(len(names)), limits.BLOCK_BYTES):
-        if first <= header_line:
-            above = min(count, header_line - first + 1)
-            first, count, block = first + above, count - above, block.split(b"\n", above)[-1]
-        if not count:
+    line = header_line + 1  # The first that is not yet read.
+    for first, count, data in files.blocks(path, encoding, limits.batch_rows(len(names)), limits.BLOCK_BYTES):
+        end = first + count
+        if end <= line:
             continue
-        rows = None if unfinished else _line_per_row(block, first, count, separator, names)
-        if rows is None:
-            rows, unfinished = _strictly(unfinished + _lines(block), first - len(unfinished), separator, names)
-        yield _filled(rows, wanted)
+        text = data.split(b"\n", line - first)[-1]
+        block = None if unfinished else _line_per_row(text, line, end - line, separator, names)
+        if block is None:
+            block, unfinished = _strictly(unfinished + _lines(text), line - len(unfinished), separator, names)
+        line = end
+        yield _only_data(block, wanted)
     if unfinished:
-        rows, _ = _strictly(unfinished, first + count - len(unfinished), separator, names, final=True)
-        yield _filled(rows, wanted)
+        yield _only_data(_strictly(unfinished, line - len(unfinished), separator, names, final=True)[0], wanted)
 
 
-def _filled(rows: Rows, wanted: Sequence[str]) -> Rows:
-    frame = rows.frame
-    if (frame.to_series().str.strip_chars() == "").any():
-        frame = frame.filter(pl.any_horizontal(pl.col(pl.String).str.strip_chars() != ""))
-    return Rows(frame[[*wanted, LINE]], rows.rejects)
+def _only_data(block: Block, wanted: Sequence[str]) -> Block:
+    """Drops blank rows, and the header where files joined end to end repeat it."""
+    table = block.table
+    names = table.column_names[:-1]
+    first = table[names[0]]
+    repeats = len(names) > 1 and compute.any(compute.ends_with(first, names[0])).as_py()
+    if repeats or first.null_count or compute.any(compute.less_equal(first, pa.scalar("!"))).as_py():
+        frame = pl.DataFrame(table)
+        trimmed = {name: frame[name].fill_null("").str.strip_chars(" \t\ufeff") for name in names}
+        keep = reduce(or_, (cells != "" for cells in trimmed.values()))
+        if repeats:
+            keep &= reduce(or_, (trimmed[name] != name for name in wanted))
+        table = table.filter(keep.to_arrow())
+    return Block(table.select([*wanted, LINE]), block.rejects)
 
 
-def _line_per_row(block: bytes, first: int, count: int, separator: str, names: list[str]) -> Rows | None:
+def _line_per_row(block: bytes, first: int, count: int, separator: str, names: list[str]) -> Block | None:
     """The block's rows, or None if it needs the strict parser."""
     if b'"' in block and (f'{separator} "'.encode() in block or _ends_in_quote(block, separator)):
         return None
     ragged: dict[int, str] = {}
 
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
+    def set_aside(row: arrow_csv.InvalidRow) -> Literal["skip"]:
         ragged[(row.number or 0) - 1] = row.text
         return "skip"
 
     table = arrow_csv.read_csv(
-        pa.BufferReader(block),
+        pa.BufferReader(block),  # type: ignore[arg-type]
         arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
         arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
+        ),
     )
     if table.num_rows + len(ragged) != count:
         return None
     lines = np.delete(np.arange(first, first + count), list(ragged))
     rejects = [bad for at, text in ragged.items() for bad in _ragged(first + at, _split(text, separator), len(names))]
-    return Rows(pl.DataFrame(table).with_columns(pl.Series(LINE, lines)), rejects)
+    return Block(table.append_column(LINE, pa.array(lines)), rejects)
 
 
 def _ends_in_quote(block: bytes, separator: str) -> bool:
@@ -123,7 +136,7 @@ def _ragged(line: int, cells: list[str], width: int) -> list[BadRow]:
 
 def _strictly(
     lines: list[str], first: int, separator: str, names: list[str], *, final: bool = False
-) -> tuple[Rows, list[str]]:
+) -> tuple[Block, list[str]]:
     """The rows of these lines, and the lines of a last row that the next block may finish."""
     rows, numbers, rejects = [], [], []
 
@@ -150,4 +163,4 @@ def _strictly(
                 else:
                     add(alone, cells)
         at = reader.line_num
-    return Rows(text_frame(rows, numbers, names), rejects), lines[at:]
+    return Block(text_table(rows, numbers, names), rejects), lines[at:]

@@ -1,9 +1,9 @@
-"""What delimited text and spreadsheets share: finding the header, and rows of text as a frame."""
+"""What delimited text and spreadsheets share: finding the header, and rows of text as a table."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-import polars as pl
+import pyarrow as pa
 
 from waypost_tables import limits
 from waypost_tables.batch import LINE
@@ -43,7 +43,7 @@ def column_names(header: Iterable[str]) -> list[str]:
     return list(names)[1:]
 
 
-def text_frame(rows: Sequence[Sequence[str | None]], lines: Sequence[int], names: Sequence[str]) -> pl.DataFrame:
+def text_table(rows: Sequence[Sequence[str]], lines: Sequence[int], names: Sequence[str]) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    series = [pl.Series(name, column, pl.String) for name, column in zip(names, columns, strict=True)]
-    return pl.DataFrame([*series, pl.Series(LINE, lines, pl.Int64)])
+    arrays = [pa.array(column, pa.string()) for column in columns]
+    return pa.table([*arrays, pa.array(lines, pa.int64())], names=[*names, LINE])

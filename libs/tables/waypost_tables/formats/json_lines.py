@@ -3,19 +3,23 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-import polars as pl
+import msgspec
+import pyarrow as pa
 
 from waypost_tables import files, limits
-from waypost_tables.batch import LINE, BadRow, Cells, Rows
+from waypost_tables.batch import LINE, BadRow, Block, Cells
 from waypost_tables.formats.grid import column_names
 from waypost_tables.options import TableError
 
 _BATCH_ROWS = 100_000  # Parsed objects take far more memory than columns.
 _DECODER = json.JSONDecoder()
+_QUICK_DECODER = msgspec.json.Decoder()
 _GAP = re.compile(r"[\s,]*")
 _Records = Iterator[tuple[int, object]]
 
@@ -33,7 +37,7 @@ def open_json(path: Path, encoding: str | None, *, array: bool) -> Cells:
         raise TableError("no JSON object with any key was found; JSON Lines has one whole object on each line")
     key_of = dict(zip(column_names(map(_valid, keys)), keys, strict=True))
 
-    def read(wanted: Sequence[str]) -> Iterator[Rows]:
+    def read(wanted: Sequence[str]) -> Iterator[Block]:
         items = records()
         while part := list(islice(items, _BATCH_ROWS)):
             yield object_cells(part, {name: key_of[name] for name in wanted})
@@ -41,8 +45,8 @@ def open_json(path: Path, encoding: str | None, *, array: bool) -> Cells:
     return Cells(list(key_of), read)
 
 
-def object_cells(records: Iterable[tuple[int, object]], keys: Mapping[str, str]) -> Rows:
-    """Numbered JSON values as text. `keys` maps each column to the key that holds it."""
+def object_cells(records: Iterable[tuple[int, object]], keys: Mapping[str, str]) -> Block:
+    """Numbered JSON values as columns. `keys` maps each column to the key that holds it."""
     objects, lines, rejects = [], [], []
     for line, record in records:
         if not isinstance(record, dict):
@@ -50,17 +54,28 @@ def object_cells(records: Iterable[tuple[int, object]], keys: Mapping[str, str])
         elif record:
             objects.append(record)
             lines.append(line)
-    columns = [pl.Series(name, [_text(item.get(key)) for item in objects], pl.String) for name, key in keys.items()]
-    return Rows(pl.DataFrame([*columns, pl.Series(LINE, lines, pl.Int64)]), rejects)
+    columns = [_column([item.get(key) for item in objects]) for key in keys.values()]
+    return Block(pa.table([*columns, pa.array(lines, pa.int64())], names=[*keys, LINE]), rejects)
+
+
+def _column(values: list[Any]) -> "pa.Array[Any]":
+    types = set(map(type, values)) - {type(None)}
+    if types in ({str}, {int}, {float}):
+        with suppress(UnicodeError, OverflowError):
+            return pa.array(values)  # type: ignore[no-any-return]
+    return pa.array([_text(value) for value in values], pa.string())
 
 
 def _text(value: object) -> str | None:
     if isinstance(value, str):
-        return value if value.isascii() else _valid(value)
+        return _valid(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     if isinstance(value, list | dict | bool):
-        return json.dumps(value)
+        try:
+            return _valid(json.dumps(value, ensure_ascii=False))
+        except RecursionError:
+            return "\0nested too deeply"  # No column takes a NUL, so the row is rejected.
     return None if value is None else str(value)
 
 
@@ -70,21 +85,35 @@ def _valid(text: str) -> str:
 
 
 def _line_items(path: Path, encoding: str | None) -> _Records:
-    for first, _, block in files.blocks(path, encoding, _BATCH_ROWS, limits.MB):
-        for line, text in enumerate(block.decode().split("\n"), first):
-            if text := text.strip():
-                try:
-                    record, end = _DECODER.raw_decode(text)
-                except (ValueError, RecursionError):
-                    record, end = None, 0
-                yield line, record if text[end:] in ("", ",") else None
+    for first, count, block in files.blocks(path, encoding, _BATCH_ROWS, limits.MB):
+        try:
+            records = _QUICK_DECODER.decode_lines(block)
+        except (msgspec.DecodeError, RecursionError):
+            records = []
+        if len(records) == count:
+            yield from enumerate(records, first)
+        else:
+            lines = enumerate(map(str.strip, block.decode().split("\n")), first)
+            yield from ((line, _parsed(text)) for line, text in lines if text)
+
+
+def _parsed(text: str) -> object:
+    """Also takes NaN, which Python writes, and a comma after the object. None if the line is not JSON."""
+    try:
+        return _DECODER.decode(text.removesuffix(","))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _array_items(path: Path, encoding: str | None) -> _Records:
-    pieces = list(islice(files.texts(path, encoding, limits.MB), limits.JSON_ARRAY_BYTES // limits.MB + 2))
-    if len(pieces) > limits.JSON_ARRAY_BYTES // limits.MB + 1:
-        raise TableError(f"a JSON array may take {limits.JSON_ARRAY_BYTES // limits.MB} MB; use JSON Lines for more")
-    text = "".join(pieces).rstrip()
+    text = ""
+    for piece in files.texts(path, encoding, limits.MB):
+        text += piece
+        if len(text) > limits.JSON_ARRAY_BYTES:
+            raise TableError(
+                f"a JSON array may take {limits.JSON_ARRAY_BYTES // limits.MB} MB; use JSON Lines for more"
+            )
+    text = text.rstrip()
     line, counted, at = 1, 0, text.index("[") + 1
     while True:
         gap = _GAP.match(text, at)

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from typing import Any
 import openpyxl
 
 from waypost_tables import files, limits
-from waypost_tables.batch import LINE, Cells, Rows
-from waypost_tables.formats.grid import column_names, find_header, text_frame
+from waypost_tables.batch import LINE, Block, Cells
+from waypost_tables.formats.grid import column_names, find_header, text_table
 from waypost_tables.options import TableError
 
 # What openpyxl lets through from a broken archive or broken XML.
@@ -50,12 +50,12 @@ def open_xlsx(path: Path, expected: Collection[str]) -> dict[str, Cells]:
 
 
 def _cells(path: Path, title: str, header_line: int, names: list[str]) -> Cells:
-    def read(wanted: Sequence[str]) -> Iterator[Rows]:
+    def read(wanted: Sequence[str]) -> Iterator[Block]:
         with _opened(path) as book:
             filled = (row for row in _rows(book[title], len(names)) if row[0] > header_line and "".join(row[1]).strip())
             while part := list(islice(filled, limits.batch_rows(len(names)) // 5)):
-                frame = text_frame([cells for _, cells in part], [line for line, _ in part], names)
-                yield Rows(frame[[*wanted, LINE]])
+                table = text_table([cells for _, cells in part], [line for line, _ in part], names)
+                yield Block(table.select([*wanted, LINE]), [])
 
     return Cells(names, read)
 
@@ -73,8 +73,10 @@ def _shown(cell: Any) -> str:
     if isinstance(value, str | bool):
         return str(value)
     if isinstance(value, datetime):
-        is_date = value.time() == datetime.min.time() and "h" not in cell.number_format.lower()
+        is_date = value.time() == time() and "h" not in cell.number_format.lower()
         return (value.date() if is_date else value).isoformat()
+    if isinstance(value, time) and "s" not in cell.number_format.lower():
+        return value.isoformat("minutes")  # Excel takes a length typed as 12:30 for half past twelve.
     if isinstance(value, timedelta):
         return str(value.total_seconds())
     if isinstance(value, int | float):
