@@ -46,4 +46,4 @@ class Knowledge:
 
 
 def logistic(logit: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logit))
+    return np.asarray(1 / (1 + np.exp(-logit)))
