@@ -158,7 +158,7 @@ def _checksums(folder: Path) -> dict[str, str]:
     for path in sorted(folder.rglob("*")):
         if path.is_file():
             with path.open("rb") as file:
-                digest = hashlib.file_digest(file, xxhash.xxh3_128)  # type: ignore[arg-type]
+                digest = hashlib.file_digest(file, xxhash.xxh3_128)
             checksums[path.relative_to(folder).as_posix()] = digest.hexdigest()
     return checksums
 

@@ -43,10 +43,10 @@ def test_bulk_writes_keep_every_value(open_database):
     rows = [("", None, b""), ("a", 2**62, b'\0\xff",\n'), ("b", -1, None)]
     with database.writing() as transaction:
         transaction.insert("notes", pl.DataFrame(rows, ["name", "amount", "body"], orient="row"))
-        changed = transaction.upsert("notes", pl.DataFrame({"name": ["a", "c"]}), "DO NOTHING")
+        transaction.upsert("notes", pl.DataFrame({"name": ["a", "c"], "body": [b"lost", b"\\"]}), "DO NOTHING")
         assert transaction.rows("SELECT amount FROM notes WHERE name = ANY(:names)", names=["b", "z"]) == [(-1,)]
         assert transaction.rows("SELECT amount FROM notes WHERE name = ANY(:names)", names=[]) == []
-    assert (changed, notes(database)) == (1, [*rows, ("c", None, None)])
+    assert notes(database) == [*rows, ("c", None, b"\\")]
 
 
 def test_a_failed_transaction_leaves_nothing(open_database):

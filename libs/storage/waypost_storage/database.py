@@ -1,5 +1,6 @@
 """A service's database: SQLite in its home, or the PostgreSQL that a URL names."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -49,21 +50,16 @@ class Transaction:
         if rows.height:
             self._engine.insert(self._connection, table, rows)
 
-    def upsert(self, table: str, rows: pl.DataFrame, on_conflict: str) -> int:
-        """Like insert, with an ON CONFLICT clause that no two of the rows meet on. Returns how many it changed."""
-        columns = ", ".join(f'"{column}"' for column in rows.columns)
-        self.change(f"CREATE TEMPORARY TABLE staged AS SELECT {columns} FROM {table} LIMIT 0")
-        self.insert("staged", rows)
-        changed = self.change(
-            f"INSERT INTO {table} ({columns}) SELECT * FROM staged WHERE true ON CONFLICT {on_conflict}"
-        )
-        self.change("DROP TABLE staged")
-        return changed
+    def upsert(self, table: str, rows: pl.DataFrame, on_conflict: str) -> None:
+        """Like insert, with an ON CONFLICT clause that no two of the rows meet on."""
+        if rows.height:
+            self._engine.insert(self._connection, table, rows, f"ON CONFLICT {on_conflict}")
 
 
 class Database:
     def __init__(self, name: str, url: str, migrations: Path) -> None:
         self._name = name
+        self._writer = threading.Lock()
         self._engine = _engine_for(name, url)
         with self._translated_errors():
             upgrade(self._engine, name, migrations)
@@ -76,9 +72,12 @@ class Database:
         """Sees one moment's data throughout, and waits for no writer."""
         return self._transaction(self._engine.begin_reading)
 
-    def writing(self) -> AbstractContextManager[Transaction]:
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
         """Writers take turns, across processes too. What they commit is durable."""
-        return self._transaction(self._engine.begin_writing)
+        # Threads queue here: SQLite would make them poll, and PostgreSQL would take a connection for each.
+        with self._writer, self._transaction(self._engine.begin_writing) as transaction:
+            yield transaction
 
     def overwrite_deleted(self) -> None:
         """Clears deleted rows out of the files, as far as the database allows."""

@@ -61,8 +61,8 @@ class Sqlite:
         values = {name: json.dumps(value) if isinstance(value, list) else value for name, value in parameters.items()}
         return connection.execute(self._translate(sql), values)
 
-    def insert(self, connection: Any, table: str, rows: pl.DataFrame) -> None:
-        sql = f"INSERT INTO {table} ({_column_list(rows)}) VALUES ({', '.join('?' * rows.width)})"
+    def insert(self, connection: Any, table: str, rows: pl.DataFrame, on_conflict: str = "") -> None:
+        sql = f"INSERT INTO {table} ({_column_list(rows)}) VALUES ({', '.join('?' * rows.width)}) {on_conflict}"
         for part in rows.iter_slices(50_000):
             connection.executemany(sql, zip(*(column.to_list() for column in part), strict=True))
 
@@ -103,16 +103,21 @@ class Postgres:
     def execute(self, connection: Any, sql: str, parameters: Mapping[str, object]) -> Any:
         return connection.execute(self._translate(sql), parameters, binary=True)
 
-    def insert(self, connection: Any, table: str, rows: pl.DataFrame) -> None:
+    def insert(self, connection: Any, table: str, rows: pl.DataFrame, on_conflict: str = "") -> None:
         as_text = rows.with_columns(
             pl.format("\\x{}", pl.col(name).bin.encode("hex")).alias(name)
             for name, dtype in rows.schema.items()
             if dtype == pl.Binary
         )
-        with connection.cursor().copy(f"COPY {table} ({_column_list(rows)}) FROM STDIN (FORMAT csv)") as copy:
-            for part in as_text.iter_slices(20_000):
-                buffer = io.BytesIO()
-                part.write_csv(buffer, include_header=False)
+        columns = _column_list(rows)
+        for part in as_text.iter_slices(20_000):
+            if on_conflict:  # COPY has no such clause.
+                source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json)"
+                connection.execute(f"INSERT INTO {table} ({columns}) {source} {on_conflict}", [part.write_json()])
+                continue
+            buffer = io.BytesIO()
+            part.write_csv(buffer, include_header=False)
+            with connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT csv)") as copy:
                 copy.write(buffer.getbuffer())
 
 

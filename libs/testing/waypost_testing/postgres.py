@@ -72,7 +72,7 @@ class ContainerPostgres(Postgres):
 
         super().__init__()
         self.container: Any = DockerContainer(IMAGE).with_env("POSTGRES_HOST_AUTH_METHOD", "trust")
-        self.container.with_bind_ports(5432, ("127.0.0.1", self.port))
+        self.container.with_bind_ports(5432, ("127.0.0.1", self.port))  # type: ignore[arg-type]
 
     def start(self) -> None:
         self.container.get_wrapped_container().start()

@@ -62,6 +62,9 @@ def test_a_bad_row_or_file_is_named_and_the_rest_is_kept(waypost, folder):
     assert len(waypost.rows("export", "behaviours")) == 3
     assert [letter["line"] for letter in waypost.rows("dead-letters", "list")] == ["5"]
     assert waypost("dead-letters", "replay").out == "0 accepted, 1 still rejected\n"
+    (letter,) = json.loads(waypost("dead-letters", "list", "--output", "json").out)
+    waypost("dead-letters", "replay", letter["id"], "--payload", letter["payload"].replace("yesterday", "2026-01-04"))
+    assert (len(waypost.rows("export", "behaviours")), waypost.rows("dead-letters", "list")) == (4, [])
 
 
 def test_export_by_date_as_parquet(waypost, folder):

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,9 +38,14 @@ def list_models(context: typer.Context, output: OutputOption = Output.table) -> 
         )
         for manifest in registry.manifests()
     ]
-    schema = pl.Schema(
-        {"model_version": str, "name": str, "live": bool, "created": time, "data_end": time, "metrics": list[str]}
-    )
+    schema: dict[str, Any] = {
+        "model_version": str,
+        "name": str,
+        "live": bool,
+        "created": time,
+        "data_end": time,
+        "metrics": list[str],
+    }
     write_rows([pl.DataFrame(rows, schema, orient="row")], output)
 
 

@@ -56,6 +56,13 @@ def test_an_id_that_later_proves_to_be_an_erased_persons_is_erased(log, pair):
     assert not log.history("uuid").events
 
 
+def test_a_false_claim_on_an_alias_erases_nobody(log):
+    log.record(log.answer(0, learner_id="bob"), log.event("alias", learner_id="bob", alias="uuid"))
+    erase(log, "ann")
+    assert log.record(log.event("alias", learner_id="ann", alias="uuid")) == ["blocked"]
+    assert len(log.history("uuid").events) == 1
+
+
 def test_no_trace_of_the_ids_stays_in_the_embedded_files(open_log, home):
     log = open_log()
     log.record(*everything(log))

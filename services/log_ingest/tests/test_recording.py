@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import grpc
@@ -142,6 +143,19 @@ def test_retention_deletes_old_events_and_keeps_roles(open_log, database_url):
         ["staff", "recent"],
         [],
     )
+
+
+def test_calls_at_once_each_get_their_own_answers(log):
+    def call(number):
+        events = [log.answer(number, f"q{place}", correct=1 + place % 2) for place in range(number % 4)]
+        request = pb.RecordEventsRequest(events=events, documents=[f"{{{number}"], source=f"site{number % 7 // 6}")
+        return [result.disposition == pb.DISPOSITION_RECORDED for result in log.stub.RecordEvents(request).results]
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(call, range(40)))
+    assert answers == [[*[True, False, True][: number % 4], False] for number in range(40)]
+    assert log.table("answers").height == 40
+    assert {letter.line for letter in log.dead_letters() if letter.payload} == {1}
 
 
 def test_too_many_events_are_refused(open_log):

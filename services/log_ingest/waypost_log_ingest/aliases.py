@@ -9,6 +9,8 @@ from waypost_storage.database import Transaction
 
 def stored_ids(transaction: Transaction, learner_ids: list[str]) -> dict[str, str]:
     """For those of the ids that are aliases, the id that holds their data."""
+    if not transaction.value("SELECT 1 FROM aliases LIMIT 1"):
+        return {}
     return dict(transaction.rows("SELECT alias, learner_id FROM aliases WHERE alias = ANY(:ids)", ids=learner_ids))
 
 
@@ -21,7 +23,7 @@ def ids_of_person(transaction: Transaction, learner_id: str) -> list[str]:
 
 def add_aliases(
     transaction: Transaction, pairs: list[tuple[str, str]], revision: int, received: int
-) -> tuple[list[tuple[str, str]], list[str]]:
+) -> tuple[set[tuple[str, str]], list[str]]:
     """Takes (alias, learner_id) pairs. Returns those that contradict others, and the learners who gained data.
 
     Joining cannot be undone, so an alias that is claimed for a second person is refused.
@@ -40,7 +42,7 @@ def add_aliases(
     for alias, learner_id in pairs:
         if alias not in known and alias not in added and holder(learner_id) != alias:
             added[alias] = holder(learner_id)
-    contradictions = [(alias, learner_id) for alias, learner_id in pairs if holder(alias) != holder(learner_id)]
+    contradictions = {(alias, learner_id) for alias, learner_id in pairs if holder(alias) != holder(learner_id)}
     holders = {alias: holder(alias) for alias in list(added)}
     if not holders:
         return contradictions, []

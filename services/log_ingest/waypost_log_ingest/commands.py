@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from waypost_log_ingest.kafka import commands as kafka
 from waypost_runtime.console import OutputOption, node_of, tell, tell_rejects
 from waypost_tables.options import Output, ReadOptions, TableError
 
@@ -21,6 +22,7 @@ _EVENT_TABLES = ("heartbeats", "views", "answers", "activity", "enrolments", "al
 app = typer.Typer()
 dead_letters = typer.Typer(help="List and replay rejected events.", no_args_is_help=True)
 app.add_typer(dead_letters, name="dead-letters")
+app.add_typer(kafka.app)
 
 
 class Exported(StrEnum):
@@ -88,12 +90,12 @@ def export(
     """Export learners' data, oldest first for each learner."""
     import polars as pl
 
-    from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+    from waypost.log_ingest.v1.log_ingest_pb2 import TABLE_VIEWINGS, ExportRequest, Table
     from waypost_tables.reading import parse_time
     from waypost_tables.writing import write_rows
 
     request = ExportRequest(
-        table="TABLE_VIEWINGS" if table is Exported.behaviours else f"TABLE_{table.upper()}",
+        table=TABLE_VIEWINGS if table is Exported.behaviours else Table.Value(f"TABLE_{table.upper()}"),
         course_id=course,
         learner_ids=learner,
         exclude_staff=not staff,
@@ -173,7 +175,7 @@ def list_dead_letters(context: typer.Context, output: OutputOption = Output.tabl
     from waypost_log_ingest.events import TIME
     from waypost_tables.writing import write_rows
 
-    schema = pl.Schema({"id": int, "received": TIME, "origin": str, "line": int, "cause": str, "payload": str})
+    schema: dict[str, Any] = {"id": int, "received": TIME, "origin": str, "line": int, "cause": str, "payload": str}
     pages = (
         [
             (each.id, each.receive_time.ToMilliseconds(), each.origin, each.line, each.cause, each.payload)
@@ -186,12 +188,19 @@ def list_dead_letters(context: typer.Context, output: OutputOption = Output.tabl
 
 @dead_letters.command("replay")
 def replay_dead_letters(
-    context: typer.Context, ids: Annotated[list[int] | None, typer.Argument(help="All, if none is named.")] = None
+    context: typer.Context,
+    ids: Annotated[list[int] | None, typer.Argument(help="All, if none is named.")] = None,
+    payload: Annotated[str | None, typer.Option(help="A mended JSON document to try in place of one record.")] = None,
 ) -> None:
     """Try rejected records again, and remove those that are now accepted."""
     from waypost.log_ingest.v1.log_ingest_pb2 import ReplayDeadLettersRequest
 
+    if payload is not None and len(ids or ()) != 1:
+        raise typer.BadParameter("--payload needs exactly one id")
+    corrections = dict.fromkeys(ids, payload) if ids and payload else None
     pages = [ids] if ids else ([letter.id for letter in page] for page in _dead_letter_pages(context))
-    results = [_stub(context).ReplayDeadLetters(ReplayDeadLettersRequest(ids=page)) for page in pages]
+    results = [
+        _stub(context).ReplayDeadLetters(ReplayDeadLettersRequest(ids=page, corrections=corrections)) for page in pages
+    ]
     accepted, rejected = sum(result.accepted for result in results), sum(result.rejected for result in results)
     typer.echo(f"{accepted:,} accepted, {rejected:,} still rejected")

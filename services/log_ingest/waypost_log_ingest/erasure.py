@@ -3,11 +3,11 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from waypost_log_ingest.aliases import ids_of_person
+from waypost_log_ingest.aliases import ids_of_person, stored_ids
 from waypost_log_ingest.playback.store import forget_unsettled
 from waypost_log_ingest.revisions import void_cursors
 from waypost_storage.database import Transaction
@@ -26,7 +26,7 @@ def keyed_hashes(transaction: Transaction, purpose: str, learner_ids: Iterable[s
     return [hashlib.blake2s(learner_id.encode(), key=key, digest_size=16).hexdigest() for learner_id in learner_ids]
 
 
-def erased_among(transaction: Transaction, learner_ids: list[str]) -> dict[str, str]:
+def erased_among(transaction: Transaction, learner_ids: Collection[str]) -> dict[str, str]:
     """The ids that are blocked, each with the token that its person's other ids share."""
     if not transaction.value("SELECT 1 FROM erasures LIMIT 1"):
         return {}
@@ -50,6 +50,22 @@ def erase(transaction: Transaction, learner_id: str, person: str | None = None) 
     transaction.upsert("erasures", hashes, "DO NOTHING")
     void_cursors(transaction)
     return ids, deleted
+
+
+def erase_newly_linked(transaction: Transaction, aliases: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Takes (alias, learner_id) pairs, and erases ids that they show to be an erased person's.
+
+    Returns the pairs that name an erased id.
+    """
+    erased = erased_among(transaction, {learner_id for pair in aliases for learner_id in pair})
+    if not erased:
+        return set()
+    taken = stored_ids(transaction, [alias for alias, _ in aliases])  # A claim on someone else's alias proves nothing.
+    links = [link for pair in aliases if pair[0] not in taken for link in (pair, pair[::-1])]
+    while linked := {new: erased[old] for old, new in links if old in erased and new not in erased}:
+        for learner_id, person in linked.items():
+            erased |= dict.fromkeys(erase(transaction, learner_id, person)[0], person)
+    return {pair for pair in aliases if pair[0] in erased or pair[1] in erased}
 
 
 def lift(transaction: Transaction, learner_id: str) -> bool:

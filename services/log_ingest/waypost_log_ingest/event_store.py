@@ -16,10 +16,12 @@ FIELDS = (
     *("video_id", "question_id", "course_id", "event_id", "activity", "role", "time", "start", "end", "count"),
     *("seconds", "watch_percentage", "correct", "passed", "dropped", "text"),
 )
+_UNTIMED = "FROM events WHERE learner_id = ANY(:ids) AND kind = :kind AND time IS NULL AND event_id IS NULL"
 _ON_REPEAT = (
-    "(learner_id, identity) DO UPDATE SET corrected = true, revision = excluded.revision, received = excluded.received, "
-    + ", ".join(f'"{name}" = excluded."{name}"' for name in FIELDS)
+    "(learner_id, identity) DO UPDATE SET corrected = true, "
+    + ", ".join(f'"{name}" = excluded."{name}"' for name in ("revision", "received", *FIELDS))
     + " WHERE excluded.time < events.time OR (events.time IS NULL AND excluded.time IS NOT NULL)"
+    + " OR (excluded.time = events.time AND events.text IS NULL AND excluded.text IS NOT NULL)"  # xAPI omits text.
     + f" OR (events.time IS NULL AND events.kind IN {STANDING_KINDS})"
 )
 
@@ -27,11 +29,11 @@ _ON_REPEAT = (
 def store_events(transaction: Transaction, events: pl.DataFrame, revision: int) -> None:
     """Takes the schema's columns with `identity` and `received`. Of two with one identity, the earlier stays."""
     events = events.with_row_index("row").with_columns(column(events, "time"))
-    if events.select(pl.struct("learner_id", "identity").is_duplicated().any()).item():
+    if events.height > 1 and events.n_unique(["learner_id", "identity"]) < events.height:
         row = pl.col("row").cast(pl.Int64)
         precedence = pl.when(pl.col("kind").is_in(STANDING_KINDS) & pl.col("time").is_null()).then(-row).otherwise(row)
         events = (
-            events.sort("time", precedence, nulls_last=True)
+            events.sort("time", column(events, "text").is_null(), precedence, nulls_last=True)
             .unique(["learner_id", "identity"], keep="first")
             .sort("row")
         )
@@ -48,16 +50,15 @@ def store_events(transaction: Transaction, events: pl.DataFrame, revision: int) 
 
 def make_room_for_untimed(transaction: Transaction, events: pl.DataFrame, policy: Untimed) -> bool:
     """Applies the policy to learners who have other untimed rows already. Returns whether it deleted any."""
+    if events.is_empty():
+        return False
     deleted = 0
     for (kind,), rows in events.group_by("kind"):
-        stored = (
-            "FROM events WHERE learner_id = ANY(:learner_ids) AND kind = :kind AND time IS NULL AND event_id IS NULL"
-        )
         learner_ids = rows["learner_id"].unique().to_list()
         if policy == "replace":
-            deleted += transaction.change(f"DELETE {stored}", learner_ids=learner_ids, kind=kind)
+            deleted += transaction.change(f"DELETE {_UNTIMED}", ids=learner_ids, kind=kind)
         elif policy == "refuse":
-            known = set(transaction.rows(f"SELECT learner_id, identity {stored}", learner_ids=learner_ids, kind=kind))
+            known = set(transaction.rows(f"SELECT learner_id, identity {_UNTIMED}", ids=learner_ids, kind=kind))
             with_rows = {learner_id for learner_id, _ in known}
             # An identity digests all of its learner's rows in the file, so one row speaks for the rest.
             firsts = rows.filter(pl.col("learner_id").is_first_distinct()).select("learner_id", "identity").rows()

@@ -113,7 +113,8 @@ def _watched_since(transaction: Transaction, place: _Place) -> bool:
 def _only_follows_on(transaction: Transaction, place: _Place) -> bool:
     """False if a new event is late or corrects an earlier one, or if a viewing changed: it moves total_coverage."""
     return not _watched_since(transaction, place) and not transaction.value(
-        f"SELECT 1 FROM events WHERE {_LEARNER} AND revision > :seen AND (time IS NULL OR time < :time OR corrected) LIMIT 1",
+        f"SELECT 1 FROM events WHERE {_LEARNER} AND revision > :seen"
+        " AND (time IS NULL OR time < :time OR corrected) LIMIT 1",
         learner_id=place.learner_id,
         seen=place.seen_revision,
         time=place.seen_time,

@@ -21,7 +21,13 @@ _FIELDS = (
 )
 
 
-def identities(events: pl.DataFrame) -> pl.Series:
+def with_identities(events: pl.DataFrame) -> pl.DataFrame:
+    untimed = is_untimed(events)
+    parts = [(events.remove(untimed), _identities), (events.filter(untimed), _untimed_identities)]
+    return pl.concat([rows.with_columns(identify(rows)) for rows, identify in parts if rows.height])
+
+
+def _identities(events: pl.DataFrame) -> pl.Series:
     event_id, course_id = column(events, "event_id"), column(events, "course_id")
     subject = pl.coalesce(column(events, "question_id"), column(events, "video_id"), course_id)
     return _hashes(
@@ -40,7 +46,7 @@ def is_untimed(events: pl.DataFrame) -> pl.Expr:
     return anonymous & pl.col("kind").is_in(SEQUENCE_KINDS)
 
 
-def untimed_identities(events: pl.DataFrame) -> pl.Series:
+def _untimed_identities(events: pl.DataFrame) -> pl.Series:
     """For all of a file's untimed rows: each one's place, and a digest of its learner's rows."""
     sequence = ("learner_id", "kind")
     placed = events.with_columns(place=pl.int_range(pl.len()).over(sequence))

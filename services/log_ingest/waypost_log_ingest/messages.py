@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from waypost.log_ingest.v1.event_pb2 import Event
+from waypost.log_ingest.v1.event_pb2 import Event, EventKind
 from waypost.log_ingest.v1.log_ingest_pb2 import Span, Viewing
 from waypost_log_ingest.playback.joining import SPAN
 
@@ -20,8 +20,8 @@ def viewing_messages(viewings: pl.DataFrame) -> Iterator[Viewing]:
 
 
 def event_messages(events: pl.DataFrame) -> Iterator[Event]:
-    for fields in _fields(events.drop("id", "received")):
-        yield Event(kind=f"EVENT_KIND_{fields.pop('kind').upper()}", **fields)
+    for fields in _fields(events.drop("id", "received", strict=False)):
+        yield Event(kind=EventKind.Value(f"EVENT_KIND_{fields.pop('kind').upper()}"), **fields)
 
 
 def timestamp(millis: int) -> Any:

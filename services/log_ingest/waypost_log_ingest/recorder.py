@@ -1,37 +1,23 @@
 """The one way in: every route hands its decoded events to `Recorder.record`."""
 
 import re
-from dataclasses import dataclass, field
-from functools import partial
 
 import polars as pl
 from prometheus_client import Counter
 
-from waypost_log_ingest.aliases import add_aliases, stored_ids
-from waypost_log_ingest.dead_letters import Locate, store_rejects
-from waypost_log_ingest.erasure import erase, erased_among
-from waypost_log_ingest.event_store import Untimed, make_room_for_untimed, store_events
-from waypost_log_ingest.events import LASTING_KINDS, PLAYBACK_KINDS, TIME, Decoded, Reject, column, now_millis
-from waypost_log_ingest.identity import identities, is_untimed, untimed_identities
-from waypost_log_ingest.playback import store as viewings
-from waypost_log_ingest.revisions import next_revision, void_cursors
+from waypost_log_ingest.batch_write import BatchWrite
+from waypost_log_ingest.dead_letters import Locate
+from waypost_log_ingest.event_store import Untimed
+from waypost_log_ingest.events import LASTING_KINDS, PLAYBACK_KINDS, TIME, Decoded, column, now_millis
+from waypost_log_ingest.identity import with_identities
+from waypost_log_ingest.playback.store import joined_rows
+from waypost_log_ingest.receipt import Receipt
 from waypost_log_ingest.settings import LogIngestSettings
-from waypost_log_ingest.validation import rejects_of, validate
+from waypost_log_ingest.validation import validate
 from waypost_runtime.errors import invalid_argument
-from waypost_storage.database import Database, Transaction
+from waypost_storage.database import Database
 
 _EVENTS = Counter("waypost_ingest_events", "Events received, by what became of them", ["disposition"])
-
-
-@dataclass
-class Receipt:
-    recorded: int = 0
-    rejects: list[Reject] = field(default_factory=list)
-    blocked_lines: list[int] = field(default_factory=list)
-    expired_lines: list[int] = field(default_factory=list)
-    video_ids: list[str] = field(default_factory=list)
-    revisions: list[int] = field(default_factory=list)
-    """Those that left viewings to settle."""
 
 
 def check_source(source: str) -> None:
@@ -58,49 +44,26 @@ class Recorder:
         events = self._unexpired(events, receipt, received)
 
         # The work on each event is done before taking the writers' turn.
-        is_playback, is_alias = pl.col("kind").is_in(PLAYBACK_KINDS), pl.col("kind") == "alias"
-        others = events.filter(~is_playback)
-        signals = events.filter(is_playback) if others.height else events
-        aliases, others = others.filter(is_alias), _with_identities(others.filter(~is_alias))
-        joined = viewings.joined_rows(signals, received, self._settings.join_rules) if signals.height else None
-        qualify = partial(_qualified, source)
+        kinds = set(events["kind"].unique().to_list())
+        aliases = _of_kinds(events, kinds & {"alias"}, kinds)
+        signals = _of_kinds(events, kinds.intersection(PLAYBACK_KINDS), kinds)
+        others = _of_kinds(events, kinds.difference(PLAYBACK_KINDS, ["alias"]), kinds)
+        joined = joined_rows(signals, received, self._settings.join_rules) if signals.height else signals
+        identified = with_identities(others) if others.height else others
 
         with self._database.writing() as transaction:
+            write = BatchWrite(transaction, source, received, receipt)
             if aliases.height:
-                self._record_aliases(transaction, aliases, source, received, receipt)
-            named = pl.concat([rows["learner_id"].unique() for rows in (others, joined) if rows is not None])
-            rejected = (qualify(name) for reject in receipt.rejects for name in (reject.learner_id, reject.alias))
-            learner_ids = [qualify(learner_id) for learner_id in named.to_list()]
-            erased = erased_among(transaction, [*learner_ids, *filter(None, rejected)])
-            holders = stored_ids(transaction, learner_ids) if _has_aliases(transaction) else {}
-            learner_id = pl.lit(f"{source}:") + pl.col("learner_id") if source else pl.col("learner_id")
-
-            def as_stored(rows: pl.DataFrame) -> pl.DataFrame:
-                rows = rows.filter(~learner_id.is_in(list(erased))) if erased else rows
-                if not holders:
-                    return rows.with_columns(learner_id=learner_id, moved=False)
-                return rows.with_columns(learner_id=learner_id.replace(holders), moved=learner_id.is_in(list(holders)))
-
-            revision = next_revision(transaction)
-            if joined is not None:
-                viewings.append(transaction, as_stored(joined), revision)
-                receipt.revisions.append(revision)
+                write.aliases(aliases)
+            if signals.height:
+                write.viewings(joined, signals)
             if others.height:
-                others = as_stored(others).with_columns(received=received)
-                if make_room_for_untimed(transaction, others.filter(is_untimed(others)), untimed):
-                    void_cursors(transaction)
-                store_events(transaction, others, revision)
-            if erased:
-                receipt.blocked_lines += events.filter(~is_alias & learner_id.is_in(list(erased)))["line"].to_list()
-            self._record_rejects(transaction, receipt, locate, source, received, erased)
+                write.events(identified, untimed)
+            if receipt.rejects:
+                write.rejects(locate)
 
-        watched = [rows["video_id"] for rows in (joined, others) if rows is not None and "video_id" in rows.columns]
-        receipt.video_ids = pl.concat(watched).unique().drop_nulls().to_list() if watched else []
-        receipt.recorded = (
-            decoded.events.height
-            + len(decoded.rejects)
-            - sum(map(len, (receipt.rejects, receipt.blocked_lines, receipt.expired_lines)))
-        )
+        dropped = len(receipt.rejects) + len(receipt.blocked_lines) + len(receipt.expired_lines)
+        receipt.recorded = decoded.events.height + len(decoded.rejects) - dropped - _implied(aliases, events, receipt)
         _count(receipt, decoded)
         return receipt
 
@@ -112,58 +75,6 @@ class Recorder:
         receipt.expired_lines = events.filter(expired)["line"].to_list()
         return events.filter(~expired)
 
-    def _record_aliases(
-        self, transaction: Transaction, events: pl.DataFrame, source: str, received: int, receipt: Receipt
-    ) -> None:
-        pairs = [
-            (_qualified(source, alias), _qualified(source, to)) for alias, to in events["alias", "learner_id"].rows()
-        ]
-        distinct = list(dict.fromkeys(pairs))
-        erased = erased_among(transaction, list({learner_id for pair in distinct for learner_id in pair}))
-        # An id that turns out to be an erased person's is erased too.
-        while newly := [
-            (new, erased[old])
-            for pair in distinct
-            for old, new in (pair, pair[::-1])
-            if old in erased and new not in erased
-        ]:
-            for learner_id, person in newly:
-                erased |= dict.fromkeys(erase(transaction, learner_id, person)[0], person)
-        revision = next_revision(transaction)
-        contradictions, gainers = add_aliases(
-            transaction, [pair for pair in distinct if pair[0] not in erased], revision, received
-        )
-        if gainers:
-            viewings.mark_unsettled(transaction, gainers, revision)
-            receipt.revisions.append(revision)
-            void_cursors(transaction)
-        refused = set(contradictions)
-        receipt.blocked_lines += events.filter(pl.Series([alias in erased for alias, _ in pairs]))["line"].to_list()
-        contradicting = events.filter(pl.Series([pair in refused for pair in pairs]))
-        receipt.rejects += rejects_of(
-            contradicting.with_columns(cause=pl.lit("this alias belongs to another learner already"))
-        )
-
-    def _record_rejects(
-        self,
-        transaction: Transaction,
-        receipt: Receipt,
-        locate: Locate | None,
-        source: str,
-        received: int,
-        erased: dict[str, str],
-    ) -> None:
-        kept = []
-        for reject in sorted(receipt.rejects):
-            learner_id, alias = _qualified(source, reject.learner_id), _qualified(source, reject.alias)
-            if learner_id in erased or alias in erased:
-                receipt.blocked_lines.append(reject.line)
-            else:
-                kept.append(reject._replace(learner_id=learner_id, alias=alias))
-        receipt.rejects = kept
-        if kept and locate:
-            store_rejects(transaction, kept, locate, source, received)
-
 
 def stamp_missing_times(events: pl.DataFrame, millis: pl.Expr | int) -> pl.DataFrame:
     """For live routes, where an event without a time happened when it was sent."""
@@ -171,20 +82,19 @@ def stamp_missing_times(events: pl.DataFrame, millis: pl.Expr | int) -> pl.DataF
     return events.with_columns(column(events, "time").fill_null(sent))
 
 
-def _qualified(source: str, learner_id: str) -> str:
-    return f"{source}:{learner_id}" if source and learner_id else learner_id
-
-
-def _has_aliases(transaction: Transaction) -> bool:
-    return bool(transaction.value("SELECT 1 FROM aliases LIMIT 1"))
-
-
-def _with_identities(events: pl.DataFrame) -> pl.DataFrame:
-    if events.is_empty():
+def _of_kinds(events: pl.DataFrame, wanted: set[str], present: set[str]) -> pl.DataFrame:
+    """Most batches are of one kind, and need no filter."""
+    if wanted == present:
         return events
-    timed, untimed = events.filter(~is_untimed(events)), events.filter(is_untimed(events))
-    parts = [(timed, identities), (untimed, untimed_identities)]
-    return pl.concat([rows.with_columns(identify(rows)) for rows, identify in parts if rows.height])
+    return events.filter(pl.col("kind").is_in(wanted)) if wanted else events.clear()
+
+
+def _implied(aliases: pl.DataFrame, events: pl.DataFrame, receipt: Receipt) -> int:
+    """How many stored aliases a decoder drew from a record that holds another event, and so are none themselves."""
+    if aliases.height in (0, events.height):
+        return 0
+    shared = set(aliases["line"].to_list()).intersection(events.remove(kind="alias")["line"].to_list())
+    return len(shared.difference(receipt.blocked_lines, (reject.line for reject in receipt.rejects)))
 
 
 def _count(receipt: Receipt, decoded: Decoded) -> None:

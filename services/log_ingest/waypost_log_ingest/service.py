@@ -1,4 +1,6 @@
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -9,17 +11,17 @@ from waypost.log_ingest.v1 import log_ingest_pb2 as pb
 from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceServicer, add_LogIngestServiceServicer_to_server
 from waypost_log_ingest import erasure
 from waypost_log_ingest.arrow import events_from_message, to_messages
+from waypost_log_ingest.calls import MAX_EVENTS, CallRecorder, size_of
 from waypost_log_ingest.dead_letters import page_of_dead_letters
 from waypost_log_ingest.event_store import Untimed
 from waypost_log_ingest.events import Decoded, Reject, now_millis
 from waypost_log_ingest.exports import Exports, Selection
 from waypost_log_ingest.file_import import import_file
-from waypost_log_ingest.formats.documents import decode_documents
-from waypost_log_ingest.formats.protobuf import decode_events
 from waypost_log_ingest.history import Histories
-from waypost_log_ingest.live import record_call, replay_dead_letters
+from waypost_log_ingest.kafka.settings import KafkaSettings
 from waypost_log_ingest.messages import event_messages, timestamp, viewing_messages
 from waypost_log_ingest.recorder import Recorder
+from waypost_log_ingest.second_tries import replay_dead_letters
 from waypost_log_ingest.settings import LogIngestSettings
 from waypost_log_ingest.upkeep import Upkeep
 from waypost_runtime.errors import check_limit, invalid_argument
@@ -27,7 +29,6 @@ from waypost_runtime.methods import Service
 from waypost_runtime.node import Node
 from waypost_storage.database import Database
 
-MAX_EVENTS = 50_000
 _MAX_UNMATCHED = 20_000
 _RESPONSE_BYTES = 4_000_000  # Under gRPC clients' default limit.
 _KIND_OF_TABLE = {
@@ -46,23 +47,15 @@ class LogIngestServicer(LogIngestServiceServicer):
     def __init__(self, database: Database, settings: LogIngestSettings, catalog: CatalogMirror) -> None:
         self.recorder = Recorder(database, settings)
         self.upkeep = Upkeep(database, settings)
+        self._calls = CallRecorder(self.recorder)
         self._database = database
         self._settings = settings
         self._histories = Histories(database, settings.join_rules, catalog)
         self._exports = Exports(database, settings.join_rules, catalog)
 
     def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
-        size = len(request.events) + len(request.documents)
-        check_limit(size, MAX_EVENTS, "events")
-        parts = [decode_events(request.events)] if request.events else []
-        if request.documents:
-            parts.append(decode_documents([document.encode() for document in request.documents], len(request.events)))
-        answers = record_call(self.recorder, Decoded.merge(parts), size, request.source)
-        results = {
-            answer: pb.EventResult(disposition=f"DISPOSITION_{answer[0].upper()}", cause=answer[1])
-            for answer in set(answers)
-        }
-        return pb.RecordEventsResponse(results=[results[answer] for answer in answers])
+        check_limit(size_of(request), MAX_EVENTS, "events")
+        return pb.RecordEventsResponse(results=self._calls.record(request))
 
     def ImportEvents(self, requests: Iterator[pb.ImportEventsRequest], context: Context) -> pb.ImportEventsResponse:
         first = next(requests, pb.ImportEventsRequest())
@@ -150,8 +143,8 @@ class LogIngestServicer(LogIngestServiceServicer):
         )
 
     def ReplayDeadLetters(self, request: pb.ReplayDeadLettersRequest, context: Context) -> pb.ReplayDeadLettersResponse:
-        check_limit(len(request.ids), MAX_EVENTS, "ids")
-        accepted, rejected = replay_dead_letters(self._database, self.recorder, request.ids)
+        check_limit(len(request.ids) + len(request.corrections), MAX_EVENTS, "dead letters")
+        accepted, rejected = replay_dead_letters(self._database, self.recorder, request.ids, request.corrections)
         return pb.ReplayDeadLettersResponse(accepted=accepted, rejected=rejected)
 
     def ListUnmatchedVideos(
@@ -178,4 +171,9 @@ def build(node: Node) -> Service:
     settings = LogIngestSettings()
     database = Database.of_service(node, "log_ingest", settings.database_url, Path(__file__).parent / "migrations")
     servicer = LogIngestServicer(database, settings, CatalogMirror(node.channel))
-    return Service(servicer, add_LogIngestServiceServicer_to_server, jobs=[servicer.upkeep.run], close=database.close)
+    jobs: list[Callable[[threading.Event], None]] = [servicer.upkeep.run]
+    if "log_ingest" in node.served and (kafka := KafkaSettings()).brokers:
+        from waypost_log_ingest.kafka.consumer import consume
+
+        jobs.append(partial(consume, servicer.recorder, kafka))
+    return Service(servicer, add_LogIngestServiceServicer_to_server, jobs=jobs, close=database.close)

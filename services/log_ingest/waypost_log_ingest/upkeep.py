@@ -60,11 +60,11 @@ class Upkeep:
             with self._database.writing() as transaction:
                 transaction.change("DELETE FROM unsettled WHERE revision = ANY(:revisions)", revisions=revisions)
 
-    def sweep(self, force: bool = False) -> None:
+    def sweep(self) -> None:
         """Deletes what has expired, unless some process did so within the hour."""
         now = now_millis()
         with self._database.writing() as transaction:
-            due = now if force else now - _SWEEP_EVERY_MILLIS
+            due = now - _SWEEP_EVERY_MILLIS
             if not transaction.change("UPDATE log_state SET swept = :now WHERE swept <= :due", now=now, due=due):
                 return
         self._delete("dead_letters", "received < :oldest", self._settings.oldest_dead_letter(now))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import grpc
 
-from waypost.log_ingest.v1.log_ingest_pb2 import DeadLetter, ImportEventsRequest, ImportEventsResponse
+from waypost.log_ingest.v1.log_ingest_pb2 import DeadLetter, ImportEventsRequest, ImportEventsResponse, UntimedPolicy
 from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
 from waypost_log_ingest.arrow import to_messages
 from waypost_log_ingest.dead_letters import MAX_PAYLOAD_CHARACTERS
@@ -27,7 +27,9 @@ def upload(
     def requests() -> Iterator[ImportEventsRequest]:
         policy = "UNSPECIFIED" if untimed == "refuse" else untimed.upper()
         yield ImportEventsRequest(
-            file=os.fsencode(path).decode(errors="replace"), source=source, untimed_policy=f"UNTIMED_POLICY_{policy}"
+            file=os.fsencode(path).decode(errors="replace"),
+            source=source,
+            untimed_policy=UntimedPolicy.Value(f"UNTIMED_POLICY_{policy}"),
         )
         try:
             for part in parts:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import msgspec
 import polars as pl
@@ -18,7 +19,7 @@ _NEEDS = {
     "speed": ("video_id", "time", "rate"),
     "view": ("video_id",),
     "answer": ("question_id", "correct"),
-    "activity": ("course_id", "time", "activity"),
+    "activity": ("time", "activity"),
     "enrolment": ("course_id",),
     "alias": ("alias",),
     "outcome": ("course_id", "dropped"),
@@ -44,8 +45,8 @@ def validate(events: pl.DataFrame) -> tuple[pl.DataFrame, list[Reject]]:
     )
     if "text" in events.columns:
         events = events.with_columns(without_addresses(pl.col("text")).str.replace_all("\0", "", literal=True))
-    rules = dict(_rules(events))
-    broken = events.select(fault.any().alias(cause) for cause, fault in rules.items()).row(0, named=True)
+    rules, checks = _checks(tuple(events.columns), frozenset(events["kind"].unique().drop_nulls().to_list()))
+    broken = events.select(checks).row(0, named=True)
     causes = [pl.when(rules[cause]).then(pl.lit(cause)) for cause in rules if broken[cause]]
     if not causes:
         return events, []
@@ -72,13 +73,20 @@ def rejects_of(events: pl.DataFrame) -> list[Reject]:
     return rejects
 
 
-def _rules(events: pl.DataFrame) -> Iterator[tuple[str, pl.Expr]]:
+@lru_cache(maxsize=256)
+def _checks(columns: tuple[str, ...], kinds: frozenset[str]) -> tuple[dict[str, pl.Expr], list[pl.Expr]]:
+    """By cause, the rows that have each fault; and whether any has. Building them takes longer than a small batch."""
+    rules = dict(_rules(SCHEMA.to_frame().select(columns), kinds))
+    return rules, [fault.any().alias(cause) for cause, fault in rules.items()]
+
+
+def _rules(events: pl.DataFrame, kinds: frozenset[str]) -> Iterator[tuple[str, pl.Expr]]:
     for name, dtype in events.schema.items():
         if dtype == TIME:
             yield f"{name} must be in the years 1900 to 8999", ~pl.col(name).is_between(_EARLIEST, _LATEST)
     yield "kind is missing", pl.col("kind").is_null()
     yield "learner_id is missing", pl.col("learner_id").is_null()
-    for kind in events["kind"].unique().drop_nulls().to_list():
+    for kind in sorted(kinds):
         for name in _NEEDS[kind]:
             yield (
                 f"{name} is missing, which this {kind} needs",

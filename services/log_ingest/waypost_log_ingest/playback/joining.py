@@ -123,7 +123,7 @@ def _steps(signals: NDArray[Any], track: NDArray[np.int64], durations: NDArray[n
     advance = _next(position, -1) - position
     moves_on = has_next & (advance > 0) & (position >= 0)
 
-    def within_reach(top_rate: NDArray[Any]) -> NDArray[np.bool_]:
+    def within_reach(top_rate: NDArray[Any]) -> Any:
         return moves_on & (advance <= top_rate * elapsed * _CLOCK_DRIFT + _JITTER_SECONDS)
 
     # A heartbeat vouches for playback until the next signal, if that comes within the gap.

@@ -45,7 +45,7 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_ANSWER: _EventKind.ValueType  # 8
     """A graded submission: question_id, correct."""
     EVENT_KIND_ACTIVITY: _EventKind.ValueType  # 9
-    """Anything else that a learner did: course_id, activity."""
+    """Anything else that a learner did: activity."""
     EVENT_KIND_ENROLMENT: _EventKind.ValueType  # 10
     """The learner joined, left or passed a course, or took a role in it: course_id."""
     EVENT_KIND_ALIAS: _EventKind.ValueType  # 11
@@ -75,7 +75,7 @@ EVENT_KIND_VIEW: EventKind.ValueType  # 7
 EVENT_KIND_ANSWER: EventKind.ValueType  # 8
 """A graded submission: question_id, correct."""
 EVENT_KIND_ACTIVITY: EventKind.ValueType  # 9
-"""Anything else that a learner did: course_id, activity."""
+"""Anything else that a learner did: activity."""
 EVENT_KIND_ENROLMENT: EventKind.ValueType  # 10
 """The learner joined, left or passed a course, or took a role in it: course_id."""
 EVENT_KIND_ALIAS: EventKind.ValueType  # 11
