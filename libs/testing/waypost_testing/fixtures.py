@@ -13,6 +13,7 @@ from waypost_runtime.settings import RuntimeSettings
 from waypost_testing.processes import MissingProgramError
 
 if TYPE_CHECKING:
+    from waypost_testing.kafka import Kafka
     from waypost_testing.postgres import Postgres
 
 Server = TypeVar("Server")
@@ -57,6 +58,14 @@ def postgres() -> Iterator["Postgres"]:
 
     with started_or_skipped(running_postgres()) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def kafka() -> Iterator["Kafka"]:
+    from waypost_testing.kafka import running_kafka
+
+    with started_or_skipped(running_kafka()) as broker:
+        yield broker
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

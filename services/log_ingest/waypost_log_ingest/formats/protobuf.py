@@ -1,25 +1,162 @@
-"""Waypost's own protobuf events."""
+"""Waypost's own protobuf events, decoded in columns.
+
+Serializers write each field once, in the order of their numbers, so one pass over the fields reads all events together.
+An event that is laid out otherwise, or has unknown fields, is first rewritten by the protobuf library, which also
+decides what is valid.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
+import numpy as np
 import polars as pl
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
-from waypost.log_ingest.v1.event_pb2 import Event, EventKind
-from waypost_log_ingest.events import SCHEMA, Decoded
+from waypost.log_ingest.v1.event_pb2 import Event, EventBatch, EventKind
+from waypost_log_ingest.events import KIND, SCHEMA, Decoded, Reject
+from waypost_log_ingest.formats import wire
+from waypost_log_ingest.formats.wire import Integers
 
-_TIME_COLUMNS = {"event_time": "time", "start_time": "start", "end_time": "end"}
-_KINDS = {number: name.removeprefix("EVENT_KIND_").lower() for name, number in EventKind.items() if number}
+BATCH_TAG = b"\xa2\x06"  # EventBatch.events
+MAX_BATCH_EVENTS = 100_000
+
+_COLUMNS = {"event_time": "time", "start_time": "start", "end_time": "end"}
+_KINDS = pl.Series([None, *(name.removeprefix("EVENT_KIND_").lower() for name in EventKind.keys()[1:])], dtype=KIND)
+_WIRE_TYPES = {FieldDescriptor.TYPE_DOUBLE: 1, FieldDescriptor.TYPE_STRING: 2, FieldDescriptor.TYPE_MESSAGE: 2}
+_INVALID = "it is not JSON, nor a protobuf Event or EventBatch"
 
 
 def decode_events(events: Sequence[Event]) -> Decoded:
     """Each event's line is its index."""
-    rows = []
-    for line, event in enumerate(events):
-        row = {"line": line}
-        for field, value in event.ListFields():
-            if field.name in _TIME_COLUMNS:
-                row[_TIME_COLUMNS[field.name]] = max(min(value.seconds, 2**40), -(2**40)) * 1000 + value.nanos // 10**6
+    return decode_serialized(*wire.packed([event.SerializeToString() for event in events]), np.arange(len(events)))
+
+
+def decode_serialized(data: bytes, starts: Integers, ends: Integers, lines: Integers) -> Decoded:
+    """Decodes the Events at these spans, which are in rising order."""
+    if not len(lines):
+        return Decoded()
+    try:
+        events, regular = _read_events(data, starts, ends, lines)
+    except ValueError:  # Some text is not UTF-8.
+        regular = np.zeros(len(lines), np.bool_)
+    if regular.all():
+        return Decoded(events)
+    values, kept = [], np.ones(len(lines), np.bool_)
+    for row, (start, end, is_regular) in enumerate(zip(starts.tolist(), ends.tolist(), regular.tolist(), strict=True)):
+        try:
+            values.append(data[start:end] if is_regular else _rewritten(Event, data[start:end]))
+        except DecodeError:
+            kept[row] = False
+    rejects = [Reject(line, _INVALID) for line in np.unique(lines[~kept]).tolist()]
+    return Decoded(_read_events(*wire.packed(values), lines[kept])[0], rejects) if values else Decoded(rejects=rejects)
+
+
+def decode_batches(data: bytes, starts: Integers, ends: Integers, lines: Integers) -> Decoded:
+    """The same for EventBatches. Each event gets its batch's line."""
+    tags: list[int] = []
+    sizes = np.zeros(len(lines), np.int64)
+    others = []
+    for row, (start, end, line) in enumerate(zip(starts.tolist(), ends.tolist(), lines.tolist(), strict=True)):
+        found = _event_tags(data, start, end)
+        if found is None:
+            others.append(_decode_irregular_batch(data[start:end], line))
+        elif len(found) > MAX_BATCH_EVENTS:
+            others.append(Decoded(rejects=[Reject(line, f"it holds over {MAX_BATCH_EVENTS:,} events")]))
+        else:
+            tags += found
+            sizes[row] = len(found)
+    length, start = wire.lengths(data, np.array(tags, np.int64) + len(BATCH_TAG))
+    decoded = decode_serialized(data, start, start + length, lines.repeat(sizes))
+    return Decoded.merge([decoded, *others]) if others else decoded
+
+
+def _event_tags(data: bytes, position: int, end: int) -> list[int] | None:
+    """Where a batch's events begin, or None unless it holds events and nothing else."""
+    tags = []
+    with suppress(IndexError):
+        while position < end and data[position] == 0xA2 and data[position + 1] == 0x06:
+            tags.append(position)
+            length = data[position + 2]
+            if length > 127:
+                length, position = wire.varint(data, position + 2)
+                position += length
             else:
-                row[field.name] = _KINDS.get(value) if field.name == "kind" else value
-        rows.append(row)
-    return Decoded(pl.DataFrame(rows, SCHEMA))
+                position += length + 3
+    return tags if position == end else None
+
+
+def _decode_irregular_batch(value: bytes, line: int) -> Decoded:
+    try:
+        value = _rewritten(EventBatch, value)
+    except DecodeError:
+        return Decoded(rejects=[Reject(line, _INVALID)])
+    return decode_batches(*wire.packed([value]), np.array([line]))
+
+
+def _rewritten(message_type: type[Event | EventBatch], value: bytes) -> bytes:
+    message = message_type.FromString(value)
+    message.DiscardUnknownFields()
+    return message.SerializeToString()
+
+
+def _read_events(
+    data: bytes, starts: Integers, ends: Integers, lines: Integers
+) -> tuple[pl.DataFrame, NDArray[np.bool_]]:
+    """Also tells which events were laid out as expected; the other rows are meaningless."""
+    fields, regular = _read_fields(Event.DESCRIPTOR, data or b"\0", starts, ends)
+    columns = {"line": pl.Series(lines), "kind": _KINDS.clear(len(lines))}
+    for name, (values, present) in fields.items():
+        if name == "kind":
+            number = values.astype(np.int32) * present
+            columns[name] = _KINDS.gather(number * ((number > 0) & (number < len(_KINDS))))
+        else:
+            column = _COLUMNS.get(name, name)
+            series = pl.Series(values) if present.all() else pl.Series(values).set(pl.Series(~present), None)
+            columns[column] = series.cast(SCHEMA[column])
+    return pl.DataFrame(columns), regular
+
+
+def _read_fields(
+    message: Any, data: bytes, position: Integers, ends: Integers
+) -> tuple[dict[str, tuple[Any, NDArray[np.bool_]]], NDArray[np.bool_]]:
+    """For each field that occurs, its values and which messages have it."""
+    fields: dict[str, tuple[Any, NDArray[np.bool_]]] = {}
+    regular = np.ones(len(position), np.bool_)
+    tag, at = wire.varints(data, position)
+    unfinished = position < ends
+    for field in sorted(message.fields, key=lambda field: field.number):
+        present = unfinished & (tag == field.number << 3 | _WIRE_TYPES.get(field.type, 0))
+        if not present.any():
+            continue
+        values: Any
+        if field.type == FieldDescriptor.TYPE_DOUBLE:
+            values, after = wire.doubles(data, at), at + 8
+        elif field.type in _WIRE_TYPES:
+            length, start = wire.lengths(data, at)
+            after = start + length
+            start = np.minimum(start, ends)
+            end = np.minimum(start + length * present, ends)
+            if field.type == FieldDescriptor.TYPE_STRING:
+                values = wire.texts(data, start, end)
+            else:
+                values, regular_times = _read_times(field.message_type, data, start, end)
+                regular &= regular_times
+        else:
+            values, after = wire.varints(data, at)
+        fields[field.name] = values, present
+        position = after if present.all() else np.where(present, after, position)
+        unfinished = position < ends
+        if not unfinished.any():
+            break
+        tag, at = wire.varints(data, position)
+    return fields, regular & (position == ends)
+
+
+def _read_times(message: Any, data: bytes, starts: Integers, ends: Integers) -> tuple[Integers, NDArray[np.bool_]]:
+    fields, regular = _read_fields(message, data, starts, ends)
+    nothing = np.zeros(len(starts), np.int64), False
+    seconds, nanos = (np.multiply(*fields.get(name, nothing)) for name in ("seconds", "nanos"))
+    return seconds.clip(-(2**40), 2**40) * 1000 + nanos.astype(np.int32) // 10**6, regular
