@@ -91,6 +91,13 @@ def test_a_deleted_video_is_not_recommended(waypost, folder):
     assert "d" not in [row["video_id"] for row in waypost.rows("recommend", "007")]
 
 
+def test_a_learner_whose_rows_span_messages_is_answered_once(waypost, folder, monkeypatch):
+    waypost("import", folder)
+    whole = waypost.rows("recommend", "--all")
+    monkeypatch.setattr("waypost_log_ingest.service._RESPONSE_BYTES", 1)
+    assert waypost.rows("recommend", "--all") == whole
+
+
 def test_the_same_commands_call_a_server(waypost, folder, tmp_path):
     settings = RuntimeSettings(home=tmp_path / "remote")
     with Node(settings, BUILDERS, ["catalog", "log_ingest"]) as node, running(node) as server:

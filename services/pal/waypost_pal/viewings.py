@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from cachetools import TTLCache
 
-from waypost.log_ingest.v1.log_ingest_pb2 import TABLE_VIEWINGS, ExportRequest, GetWatchSequenceRequest
+from waypost.log_ingest.v1.log_ingest_pb2 import TABLE_VIEWINGS, ExportRequest, ExportResponse, GetWatchSequenceRequest
 from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
 from waypost_pal.histories import NO_VIDEO, Floats, Histories, Ints
 from waypost_pal.settings import PalSettings
@@ -71,8 +71,7 @@ class WatchSequences:
 
 def export(channel: grpc.Channel, request: ExportRequest) -> Iterator[Viewings]:
     request.table = TABLE_VIEWINGS
-    for part in LogIngestServiceStub(channel).Export(request):
-        rows = pl.read_ipc_stream(part.arrow, columns=["learner_id", "video_id", "start"])
+    for rows in _whole_learners(LogIngestServiceStub(channel).Export(request)):
         learners = rows["learner_id"].rle().struct.unnest()
         # Equal ids share one string, which keeps millions of views small.
         video_ids = rows["video_id"].unique()
@@ -83,3 +82,17 @@ def export(channel: grpc.Channel, request: ExportRequest) -> Iterator[Viewings]:
             video_ids.to_numpy()[numbers].tolist(),
             (rows["start"].dt.epoch("ms") / 1000).to_numpy(),
         )
+
+
+def _whole_learners(parts: Iterable[ExportResponse]) -> Iterator[pl.DataFrame]:
+    """A message may end within a learner's rows, so its last learner waits for the next."""
+    held = None
+    for part in parts:
+        rows = pl.read_ipc_stream(part.arrow, columns=["learner_id", "video_id", "start"])
+        rows = rows if held is None else pl.concat([held, rows])
+        is_last = pl.col("learner_id") == pl.col("learner_id").last()
+        held = rows.filter(is_last)
+        if held.height < rows.height:
+            yield rows.remove(is_last)
+    if held is not None:
+        yield held
