@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waypost_pal.histories import NO_VIDEO, Floats, Ints
+from waypost_pal.histories import Floats, Ints
 from waypost_pal.pairs import VIDEO_BITS, PairTable
 
 LOG_SCALE = 3  # a count is kept as log(1 + count) / LOG_SCALE, which suits the ranker
@@ -44,7 +44,7 @@ class Counts:
     viewers: Ints  # [videos + 1]
     popularity: Floats  # [videos + 1, 3]: logarithms of the viewers, and of those who began or came back with it
     trends: Floats  # [eras, channels, videos + 1]: share of the views around, in and after each era
-    debuts: Ints  # [videos + 1]: the era of the first view
+    debuts: Floats  # [videos + 1]: the era of the first view
     era_edges: Floats  # [eras - 1] times that cut the views into equal parts; an unknown time sorts into the last
 
     @property
@@ -62,5 +62,5 @@ class Counts:
         return appeal
 
     def counted(self, videos: Ints) -> Ints:
-        """With NO_VIDEO in place of those that were added after the count."""
-        return np.where(videos < self.video_count, videos, NO_VIDEO)
+        """Each video's row in the arrays by video."""
+        return np.minimum(videos, self.video_count)

@@ -14,11 +14,12 @@ from waypost_pal.shortlist import add_count_votes, add_syllabus_votes, best_open
 from waypost_pal.syllabus import Syllabus
 
 SHORTLIST = 48
-PRIOR_CHANNEL = 0  # of Features.of_videos: the logarithm of the score that put a video on the shortlist
+PRIOR_CHANNEL = 0  # of Features.of_videos: the logarithm of the votes of the counts and the syllabus
 _REMEMBERED = 64  # views that count for more than having been watched
 _PAIRED = 8  # views whose pairs with each candidate are looked up
 _SINGLE = 2  # of those, the views that the ranker also sees one by one
 _POOLING = 0.85 ** np.arange(_PAIRED, dtype=np.float32)
+_BOTH_WAYS = np.array([1, -1], np.float32)
 _COURSE_POOLING = np.array([np.ones(_REMEMBERED), 1 / np.arange(1, _REMEMBERED + 1)], np.float32)
 
 
@@ -55,10 +56,10 @@ def features(
     recency = recency_of(histories, len(allowed))
     chances = _chances(logits, recency)
 
-    scores = 3 * chances
+    scores = np.zeros(recency.shape, np.float32)
     add_count_votes(scores, counted, eras, counts)
     add_syllabus_votes(scores, latest, syllabus, weight=0.1)
-    videos, is_open = best_open(scores, recency, allowed, size)
+    videos, is_open = best_open(scores + 3 * chances, recency, allowed, size)
 
     rows, known = np.arange(len(histories))[:, None], counts.counted(videos)
     chance = chances[rows, videos, None]
@@ -80,7 +81,7 @@ def features(
         np.full((len(rows), 1), logits is not None),
         np.log(histories.lengths[:, None]) / 2,
         eras[:, None] / len(counts.trends),
-        _log_time(times[:, :4] - times[:, 1:5]),
+        _log_positive(times[:, :4] - times[:, 1:5], 5),
         counts.popularity[counted[:, :_SINGLE], 0],
         syllabus.places[latest[:, 0]],
         recency[rows, counts.followers[counted[:, :4], 0]] > 0,
@@ -93,7 +94,7 @@ def features(
 
 def _chances(logits: Floats | None, recency: Floats) -> Floats:
     """PAL's probabilities among the videos that are not yet watched; zeros without PAL."""
-    chances = np.zeros_like(recency)
+    chances = np.zeros(recency.shape, np.float32)
     if logits is not None:
         logits = np.where(recency[:, : logits.shape[1]] == 0, logits, -1e4)
         weights = np.exp(np.maximum(logits - logits.max(1, keepdims=True), -30))
@@ -130,24 +131,21 @@ def _beside_views(latest: Ints, times: Floats, videos: Ints, evidence: Evidence)
         vectors[counts.counted(videos)] @ topics.transpose(0, 2, 1),
         same_course[..., :_SINGLE],
         np.log1p(in_course) / 2,
-        np.log1p(np.maximum(lessons_on * np.array([1, -1], np.float32), 0)) / 2,
-        _log_time(times[:, :1] - times)[rows, left_at, None] * started,
+        _log_positive(lessons_on * _BOTH_WAYS, 2),
+        _log_positive(times[:, :1] - times, 5)[rows, left_at, None] * started,
     ]
 
 
 def _beside_in_time(counts: Counts, newest: Ints, eras: Ints, known: Ints) -> Floats:
     """Videos that came out together are watched together, and a video is new only for a while."""
-    debuts = counts.debuts[known]
-    apart = [
-        np.abs(debuts - counts.debuts[newest]),
-        np.maximum(eras[:, None] - debuts, 0),
-        np.maximum(debuts - eras[:, None], 0),
-    ]
-    result: Floats = np.log1p(np.stack(apart, 2, dtype=np.float32)) / 3
-    return result
+    debuts = counts.debuts[known][..., None]
+    apart = np.concatenate(
+        [np.abs(debuts - counts.debuts[newest, None]), (eras[:, None, None] - debuts) * _BOTH_WAYS], 2
+    )
+    return _log_positive(apart, 3)
 
 
-def _log_time(seconds: Floats) -> Floats:
-    """Zero where a time is unknown."""
-    result: Floats = np.log1p(np.fmax(seconds, 0)) / 5
+def _log_positive(values: Floats, scale: float) -> Floats:
+    """Zero where a value is negative or unknown."""
+    result: Floats = np.log1p(np.fmax(values, 0, dtype=np.float32)) / scale
     return result

@@ -41,7 +41,7 @@ class Histories:
         return len(self.starts)
 
     def __getitem__(self, rows: Ints | Flags | slice) -> Self:
-        return replace(self, starts=self.starts[rows], ends=self.ends[rows])
+        return type(self)(self.videos, self.times, self.starts[rows], self.ends[rows])
 
     @property
     def lengths(self) -> Ints:

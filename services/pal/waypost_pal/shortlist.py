@@ -43,5 +43,5 @@ def best_open(scores: Floats, recency: Floats, allowed: Flags, size: int) -> tup
     """
     costs = np.where((recency[:, :-1] == 0) & allowed, -scores[:, :-1], 1)
     size = min(size, costs.shape[1])
-    videos = np.sort(costs.argpartition(size - 1)[:, :size])  # sorted, they are quicker to look up
+    videos = np.sort(costs.argpartition(size - 1)[:, :size])  # Sorted, they are quicker to look up.
     return videos, costs[np.arange(len(costs))[:, None], videos] <= 0

@@ -20,6 +20,6 @@ def tokenize(histories: Histories, window: int, video_count: int) -> tuple[Ints,
     tokens = np.where(videos < video_count, videos + FIRST_VIDEO, MASK)
     tokens[:, 0] = CLS
     times = np.where(places >= histories.starts[:, None], histories.times.take(places, mode="clip"), np.nan)
-    pauses = np.zeros_like(tokens)
+    pauses = np.zeros(tokens.shape, np.int64)
     pauses[:, 1:] = _PAUSE_EDGES.searchsorted(times[:, 1:] - times[:, :-1])
     return tokens, pauses, lengths

@@ -81,7 +81,7 @@ class Counter:
             viewers=viewers.astype(np.int64),
             popularity=np.log1p(np.column_stack([viewers, self._openings.without(without_fold)])) / LOG_SCALE,
             trends=_trends(by_era),
-            debuts=np.where(viewers > 0, (by_era > 0).argmax(1), by_era.shape[1]),
+            debuts=np.where(viewers > 0, (by_era > 0).argmax(1), by_era.shape[1]).astype(np.float32),
             era_edges=self._era_edges,
         )
 

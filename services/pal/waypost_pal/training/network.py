@@ -35,9 +35,9 @@ class Block(nn.Module):
     def __init__(self, config: PalConfig, dropout: Dropout) -> None:
         super().__init__()
         width = config.width
-        self.heads, self.head_width, self.width, self.dropout = config.heads, width // config.heads, width, dropout
+        self.heads, self.head_width, self.dropout = config.heads, width // config.heads, dropout
         self.norm = nn.LayerNorm(width)
-        self.query, self.key, self.value, self.merge = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.merge = (nn.Linear(width, width, bias=False) for _ in range(4))
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
@@ -112,11 +112,12 @@ class Pal(nn.Module):
         if last is not None:
             masks = masks.gather(1, last[:, None, None].expand(-1, 1, table.shape[1]))
             mask_bias = bias.transpose(0, 1)[last].unsqueeze(2)
-        for block in self.blocks:
-            masks = block(masks, states, mask_bias)
-            if block is not self.blocks[-1]:
-                states = block(states, states, bias)
-        return masks
+        both_biases = torch.cat([bias.expand(*mask_bias.shape[:-2], -1, -1), mask_bias], -2)
+        for block in self.blocks[:-1]:
+            both = block(torch.cat([states, masks], 1), states, both_biases)
+            states, masks = both[:, :length], both[:, length:]
+        answers: Tensor = self.blocks[-1](masks, states, mask_bias)
+        return answers
 
     def logits(self, table: Tensor, states: Tensor) -> Tensor:
         """states [count, width] -> [count, videos]: the paper's equation 6."""
