@@ -1,5 +1,7 @@
 """The columnar decoder agrees with the protobuf library on any bytes."""
 
+import struct
+
 import numpy as np
 import polars as pl
 from google.protobuf.message import DecodeError
@@ -77,6 +79,13 @@ def test_events(records):
 @given(st.lists(mangled(batches), min_size=1, max_size=3))
 def test_batches(records):
     check(decode_batches, records, lambda record: EventBatch.FromString(record).events)
+
+
+def test_bytes_inside_an_event_that_look_like_a_chain_of_events_are_not_taken_for_one():
+    (position,) = struct.unpack("<d", b"\xa2\x06\x00\xa2\x06\x00\x00\x40")
+    tricky = EventBatch(events=[Event(position=position), Event(learner_id="¢\x06\x00")]).SerializeToString()
+    plain = EventBatch(events=[Event(position=1)]).SerializeToString()
+    check(decode_batches, [plain, tricky, plain], lambda record: EventBatch.FromString(record).events)
 
 
 def test_a_batch_past_the_limit_is_refused():

@@ -6,7 +6,6 @@ decides what is valid.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ def decode_serialized(data: bytes, starts: Integers, ends: Integers, lines: Inte
     values, kept = [], np.ones(len(lines), np.bool_)
     for row, (start, end, is_regular) in enumerate(zip(starts.tolist(), ends.tolist(), regular.tolist(), strict=True)):
         try:
-            values.append(data[start:end] if is_regular else _rewritten(Event, data[start:end]))
+            values.append(data[start:end] if is_regular else _rewritten(data[start:end]))
         except DecodeError:
             kept[row] = False
     rejects = [Reject(line, _INVALID) for line in np.unique(lines[~kept]).tolist()]
@@ -56,50 +55,56 @@ def decode_serialized(data: bytes, starts: Integers, ends: Integers, lines: Inte
 
 def decode_batches(data: bytes, starts: Integers, ends: Integers, lines: Integers) -> Decoded:
     """The same for EventBatches. Each event gets its batch's line."""
-    tags: list[int] = []
+    batch, event_starts, event_ends, regular = _find_events(data, starts, ends)
+    too_large = np.bincount(batch, minlength=len(lines)) > MAX_BATCH_EVENTS
+    kept = (regular & ~too_large)[batch]
+    decoded = decode_serialized(data, event_starts[kept], event_ends[kept], lines[batch[kept]])
+    values: list[bytes] = []
     sizes = np.zeros(len(lines), np.int64)
-    others = []
-    for row, (start, end, line) in enumerate(zip(starts.tolist(), ends.tolist(), lines.tolist(), strict=True)):
-        found = _event_tags(data, start, end)
-        if found is None:
-            others.append(_decode_irregular_batch(data[start:end], line))
-        elif len(found) > MAX_BATCH_EVENTS:
-            others.append(Decoded(rejects=[Reject(line, f"it holds over {MAX_BATCH_EVENTS:,} events")]))
-        else:
-            tags += found
-            sizes[row] = len(found)
-    length, start = wire.lengths(data, np.array(tags, np.int64) + len(BATCH_TAG))
-    decoded = decode_serialized(data, start, start + length, lines.repeat(sizes))
-    return Decoded.merge([decoded, *others]) if others else decoded
+    for row in np.flatnonzero(~regular & ~too_large).tolist():
+        try:
+            events = EventBatch.FromString(data[starts[row] : ends[row]]).events
+        except DecodeError:
+            decoded.rejects.append(Reject(int(lines[row]), _INVALID))
+            continue
+        too_large[row] = len(events) > MAX_BATCH_EVENTS
+        if not too_large[row]:
+            values += (event.SerializeToString() for event in events)
+            sizes[row] = len(events)
+    decoded.rejects += (
+        Reject(line, f"it holds over {MAX_BATCH_EVENTS:,} events") for line in lines[too_large].tolist()
+    )
+    return Decoded.merge([decoded, decode_serialized(*wire.packed(values), lines.repeat(sizes))]) if values else decoded
 
 
-def _event_tags(data: bytes, position: int, end: int) -> list[int] | None:
-    """Where a batch's events begin, or None unless it holds events and nothing else."""
-    tags = []
-    with suppress(IndexError):
-        while position < end and data[position] == 0xA2 and data[position + 1] == 0x06:
-            tags.append(position)
-            length = data[position + 2]
-            if length > 127:
-                length, position = wire.varint(data, position + 2)
-                position += length
-            else:
-                position += length + 3
-    return tags if position == end else None
+def _find_events(
+    data: bytes, starts: Integers, ends: Integers
+) -> tuple[Integers, Integers, Integers, NDArray[np.bool_]]:
+    """Each event's batch, start and end, and which batches are exactly filled by the events found.
+
+    Following the lengths would take a step for each event. So this takes every place that looks like an event's tag,
+    keeps those that another leads to, and checks that they form a chain.
+    """
+    octets = np.frombuffer(data, np.uint8)
+    tags = np.flatnonzero(octets[:-1] == BATCH_TAG[0])
+    tags = tags[(octets[tags + 1] == BATCH_TAG[1]) & (tags >= starts[0])]
+    batch = np.arange(len(starts)).repeat(np.diff(np.searchsorted(tags, starts), append=len(tags)))
+    length, event_starts = wire.lengths(data, tags + len(BATCH_TAG))
+    event_ends = event_starts + length
+    inside = event_ends <= ends[batch]
+    reached = np.zeros(len(data) + 1, np.bool_)
+    reached[starts] = reached[event_ends[inside]] = True
+    kept = reached[tags] & inside
+    tags, batch, event_starts, event_ends = (each[kept] for each in (tags, batch, event_starts, event_ends))
+    regular = np.bincount(batch, event_ends - tags, len(starts)) == ends - starts
+    regular[batch[1:][tags[1:] < event_ends[:-1]]] = False
+    return batch, event_starts, event_ends, regular
 
 
-def _decode_irregular_batch(value: bytes, line: int) -> Decoded:
-    try:
-        value = _rewritten(EventBatch, value)
-    except DecodeError:
-        return Decoded(rejects=[Reject(line, _INVALID)])
-    return decode_batches(*wire.packed([value]), np.array([line]))
-
-
-def _rewritten(message_type: type[Event | EventBatch], value: bytes) -> bytes:
-    message = message_type.FromString(value)
-    message.DiscardUnknownFields()
-    return message.SerializeToString()
+def _rewritten(value: bytes) -> bytes:
+    event = Event.FromString(value)
+    event.DiscardUnknownFields()
+    return event.SerializeToString()
 
 
 def _read_events(

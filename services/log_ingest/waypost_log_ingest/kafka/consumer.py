@@ -74,8 +74,8 @@ def _connect(settings: KafkaSettings, security: dict[str, Any]) -> BatchConsumer
         # The broker does the waiting, and answers at once when there is a backlog.
         fetch_min_bytes=2**19,
         fetch_max_wait_ms=max(1, round(settings.batch_wait_seconds * 1000)),
-        fetch_max_bytes=16 * 2**20,
-        max_partition_fetch_bytes=8 * 2**20,
+        fetch_max_bytes=4 * 2**20,
+        max_partition_fetch_bytes=4 * 2**20,
         max_poll_records=1_000_000,
         session_timeout_ms=round(settings.session_seconds * 1000),
         heartbeat_interval_ms=min(1000, round(settings.session_seconds * 250)),
