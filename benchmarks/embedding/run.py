@@ -1,4 +1,4 @@
-"""The served encoder beside its original in torch: speed and cosine, on the videos of the given tables."""
+"""The served encoder beside its original in torch: CPU time and cosine, on the videos of the given tables."""
 
 import argparse
 import tempfile
@@ -41,8 +41,8 @@ def original_vectors(model, tokenizer, texts: list[str]) -> np.ndarray:
 
 
 def timed(call, *arguments):
-    started = time.perf_counter()
-    return call(*arguments), time.perf_counter() - started
+    started = time.process_time()
+    return call(*arguments), time.process_time() - started
 
 
 def main() -> None:
@@ -50,6 +50,7 @@ def main() -> None:
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--texts", type=int, default=200, help="how many to draw from each table")
     arguments = parser.parse_args()
+    torch.set_num_threads(1)  # Its idle threads spin, which would count as work.
     tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_ENCODER)
     model = transformers.AutoModel.from_pretrained(DEFAULT_ENCODER)
     original_vectors(model, tokenizer, ["warm up"])
@@ -67,7 +68,7 @@ def main() -> None:
             response, seconds = timed(embed, EmbedRequest(texts=texts, max_tokens=WINDOW - 2))
             cosines = (np.array([vector.values for vector in response.vectors]) * original).sum(axis=1)
             print(
-                f"{table}: {len(texts)} texts, {tokens:,} tokens; tokens a second: {tokens / seconds:,.0f}, "
+                f"{table}: {len(texts)} texts, {tokens:,} tokens; tokens a CPU second: {tokens / seconds:,.0f}, "
                 f"torch {tokens / torch_seconds:,.0f}; cosine: least {cosines.min():.4f}, mean {cosines.mean():.4f}"
             )
 
