@@ -27,7 +27,7 @@ HERE = Path(__file__).resolve().parent
 PEER_PYTHON = HERE.parents[1] / ".tools/rectools/bin/python"
 WAYPOST = [sys.executable, "-m", "waypost_cli"]
 # RecTools takes one window from each learner in an epoch, so fewer learners need more epochs.
-PEER_EPOCHS = {"mooccube": 100, "mars_en": 50, "mooper": 8}
+PEER_EPOCHS = {"mooccube": 100, "mooper": 8, "mars_en": 50}
 TIMED_CALLS, WARM_UP_CALLS = 750, 50
 COLUMNS = {"ndcg_10": ".3f", "recall_10": ".3f", "train_s": ".1f", "p50_ms": ".2f", "p99_ms": ".2f", "all_s": ".1f"}
 
@@ -98,7 +98,7 @@ def main() -> None:
                 if model == "waypost":
                     figures = run_waypost(data, shutil.copytree(new_home, Path(scratch, data.name)), recommendations)
                 elif (model, data.name) == ("bert4rec", "mooper"):
-                    continue  # It would double the length of the run.
+                    continue  # It would add half to the length of the run.
                 else:
                     figures = run_peer(model, data, recommendations)
                 score = [sys.executable, options.folder / "score.py", "next-view"]

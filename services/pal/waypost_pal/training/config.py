@@ -9,27 +9,27 @@ class PalConfig:
     blocks: int = 2
     heads: int = 4
     window: int = 32  # the views that PAL reads
-    dropout: float = 0.1
+    dropout: float = 0.05
     initial_scale: float = 0.1  # the spread of the first embeddings
     mask_share: float = 0.15  # of the views in a bidirectional batch
     bidirectional_share: float = 0.1  # of the batches; the others are last-position samples
     batch_views: int = 1024
     learning_rate: float = 0.015  # AdamW, for embeddings, biases and norms
     matrix_learning_rate: float = 0.04  # Muon, for the other weights
-    weight_decay: float = 0.1
+    weight_decay: float = 0.02
     max_epochs: int = 20
     most_views: int = 1_000_000  # stop after the epoch that passes this many, counted over all epochs
-    least_gain: float = 0.04  # stop when an epoch cuts the held-out loss by a smaller share than this
+    least_gain: float = 0.06  # stop when an epoch cuts the held-out loss by a smaller share than this
 
 
 @dataclass(frozen=True)
 class RankerConfig:
     width: int = 64
-    examples: int = 40_000  # about this many of the learners' latest views train the ranker
+    examples: int = 30_000  # about this many of the learners' latest views train the ranker
     folds: int = 10  # an example's counts come from the other folds' learners
     blended_folds: int = 3  # the folds whose examples PAL does not see until it has scored them
     max_epochs: int = 10
-    most_samples: int = 160_000  # over all epochs
+    most_samples: int = 200_000  # over all epochs
     batch_size: int = 128
     learning_rate: float = 0.005
     weight_decay: float = 0.1

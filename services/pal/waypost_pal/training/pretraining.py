@@ -100,7 +100,8 @@ class Pretraining:
         masked[0, last[0]] = True  # never an empty loss
         table = self._network.table()
         states = self._network.encode(table, tokens.masked_fill(masked, MASK), pauses, last)
-        return functional.cross_entropy(self._network.logits(table, states[masked]), tokens[masked] - FIRST_VIDEO)
+        loss = functional.cross_entropy(self._network.logits(table, states[masked]), tokens[masked] - FIRST_VIDEO)
+        return loss * self._config.mask_share  # so that a prediction weighs the same in both kinds of batch
 
     def _next_view_loss(self, windows: Histories, history_starts: Ints) -> Tensor:
         tokens, pauses, _ = self._tokens(windows)
