@@ -61,16 +61,25 @@ def test_a_bad_row_or_file_is_named_and_the_rest_is_kept(waypost, folder):
     assert "1-views.csv, line 5: time" in report
     assert len(waypost.rows("export", "behaviours")) == 3
     assert [letter["line"] for letter in waypost.rows("dead-letters", "list")] == ["5"]
-    assert waypost("dead-letters", "replay").out == "0 accepted, 1 still rejected\n"
+    assert waypost("dead-letters", "replay", status=1).out == "0 accepted, 1 still rejected\n"
     (letter,) = json.loads(waypost("dead-letters", "list", "--output", "json").out)
     waypost("dead-letters", "replay", letter["id"], "--payload", letter["payload"].replace("yesterday", "2026-01-04"))
     assert (len(waypost.rows("export", "behaviours")), waypost.rows("dead-letters", "list")) == (4, [])
 
 
+def test_files_that_replace_together_do_not_replace_each_other(waypost, tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.csv").write_text(f"learner_id,video_id\n7,{name}\n")
+    waypost("import", tmp_path / "a.csv")
+    for _ in range(2):
+        waypost("import", tmp_path / "b.csv", tmp_path / "c.csv", "--replace")
+        assert [row["video_id"] for row in waypost.rows("export", "behaviours")] == ["b", "c"]
+
+
 def test_export_by_date_as_parquet(waypost, folder):
     waypost("import", folder)
     day = ("--since", "2026-01-02", "--until", "2026-01-02")
-    waypost("export", "behaviours", *day, "--output", "parquet", "--file", folder / "out.parquet")
+    waypost("export", "behaviours", *day, "--file", folder / "out.parquet")
     assert pl.read_parquet(folder / "out.parquet")["video_id"].to_list() == ["b"]
 
 

@@ -44,8 +44,8 @@ def import_command(
 
     Good rows are kept even if others are bad; the exit status is then 1.
     """
-    if append and replace:
-        raise typer.BadParameter("choose one of --append and --replace")
+    if replace and (append or resume):
+        raise typer.BadParameter("--replace goes with neither --append nor --resume")
     if any("=" not in rename for rename in renames or ()):
         raise typer.BadParameter("write it as THEIRS=OURS", param_hint="--map")
     names = {theirs: ours for theirs, _, ours in (rename.rpartition("=") for rename in renames or ())}
@@ -67,6 +67,7 @@ def import_paths(
     from waypost_cli.journal import Journal
 
     journal = Journal(node.home / "import.journal", f"{options} {source} {node.settings.server}", resume)
+    event_import = log_ingest.EventImport(node, options, source, untimed)
     content, events, clean = [], [], True
     for path in _files(paths):
         if journal.has(path):
@@ -87,7 +88,7 @@ def import_paths(
         try:
             with journal.importing(path):
                 if table is None:
-                    clean &= not log_ingest.import_events(node, path, options, source, untimed)
+                    clean &= not event_import.file(path)
                 else:
                     clean &= not catalog.import_content(node, path, table)
         except TableError as error:

@@ -67,6 +67,8 @@ def _explain(error: Exception) -> str | None:
             return error.details()
         case ValidationError():
             return "; ".join(f"setting {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        case UnicodeEncodeError():
+            return f"{error.object!a} is not valid text"
         case TableError() | OSError():
             return str(error)
     return None

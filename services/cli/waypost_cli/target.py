@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from waypost_cli.services import BUILDERS
+from waypost_runtime.console import tell
 
 if TYPE_CHECKING:
     from waypost_runtime.node import Node
@@ -26,4 +27,7 @@ class Target(ExitStack):
         from waypost_runtime.settings import RuntimeSettings
 
         given = {name: value for name, value in (self.options | options).items() if value is not None}
-        return self.enter_context(Node(RuntimeSettings(**given), BUILDERS, served))
+        settings = RuntimeSettings(**given)
+        if not (served or settings.server or settings.home.exists()):
+            tell(f"{settings.home} is a new, empty home.")  # It may be a typing mistake.
+        return self.enter_context(Node(settings, BUILDERS, served))

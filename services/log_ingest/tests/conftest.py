@@ -10,7 +10,7 @@ from waypost.log_ingest.v1 import log_ingest_pb2 as pb
 from waypost.log_ingest.v1.event_pb2 import Event
 from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
 from waypost_catalog.service import build as catalog
-from waypost_log_ingest.commands import import_events
+from waypost_log_ingest.commands import EventImport
 from waypost_log_ingest.service import build as log_ingest
 from waypost_tables.options import ReadOptions
 
@@ -50,7 +50,7 @@ class Log:
 
     def import_text(self, text, untimed="refuse", name="events.csv"):
         (self.folder / name).write_text(text)
-        return import_events(self.node, self.folder / name, ReadOptions(), "", untimed)
+        return EventImport(self.node, ReadOptions(), "", untimed).file(self.folder / name)
 
     def history(self, learner_id="ann", cursor=""):
         return self.stub.GetHistory(pb.GetHistoryRequest(learner_id=learner_id, cursor=cursor))

@@ -52,8 +52,11 @@ def deliver(log, data, events, learner_id, alias=None):
             log.upkeep.settle()
 
 
+unplaced = signals.filter(lambda it: it["kind"] != "heartbeat").map(lambda it: it | {"position": None})
+
+
 @quick
-@given(st.lists(signals | signals | answers, min_size=1, max_size=25), st.data())
+@given(st.lists(unplaced | signals | signals | answers, min_size=1, max_size=25), st.data())
 def test_delivery_and_aliases_change_nothing(log, events, data):
     tidy, messy = f"tidy-{next(people)}", f"messy-{next(people)}"
     log.record(*(log.event(learner_id=tidy, **event) for event in events))
@@ -82,7 +85,11 @@ def test_heartbeats_match_a_naive_reference(log, beats, data):
     for sitting in sittings:
         steps = [(beats[a], beats[b]) for a, b in pairwise(sitting) if beats[b] - beats[a] <= b - a + 3]
         covered = {second for start, end in steps for second in range(start, end)}
-        expected.append((sitting[0], sitting[-1] - sitting[0], len(covered)))
+        seconds, moved = 0, sitting[0]
+        for a, b in pairwise(sitting):
+            seconds += b - a if beats[a] != beats[b] or a - moved < 60 else 0
+            moved = moved if beats[a] == beats[b] else b
+        expected.append((sitting[0], seconds, len(covered)))
     origin = log.origin.timestamp()
     found = log.history(learner_id).viewings
     assert [(v.start_time.seconds - origin, v.seconds, round(v.coverage * 120)) for v in found] == expected

@@ -63,6 +63,27 @@ def test_a_false_claim_on_an_alias_erases_nobody(log):
     assert len(log.history("uuid").events) == 1
 
 
+def test_a_user_name_that_passes_on_carries_no_erasure_with_it(log):
+    def play(user_id):
+        event = {
+            "event_type": "play_video",
+            "event_source": "browser",
+            "username": "bob",
+            "time": "2026-01-01T00:00:00",
+        }
+        return event | {"context": {"user_id": user_id}, "event": {"id": "v", "currentTime": 0}}
+
+    assert log.record(play(3), play(9)) == ["recorded", "recorded"]
+    assert len(erase(log, "3").learner_ids) == 2
+    assert log.record(play(3), play(9)) == ["blocked", "recorded"]
+    assert len(log.history("9").viewings) == 1
+
+
+def test_erasure_finds_a_rejected_alias_row(log):
+    log.import_text("alias,learner_id\nann,\nb,c\n")
+    assert erase(log, "ann").deleted["dead_letters"] == 1
+
+
 def test_no_trace_of_the_ids_stays_in_the_embedded_files(open_log, home):
     log = open_log()
     log.record(*everything(log))

@@ -66,7 +66,8 @@ def test_export_by_course_and_date(log):
 
 def test_staff_can_be_left_out(log):
     log.record(
-        log.event("enrolment", 0, course_id="taught", role="Teacher"), log.event("enrolment", 1, course_id="taught")
+        log.event("enrolment", 0, course_id="taught", role="Teacher"),
+        log.event("enrolment", 1, course_id="taught", role="student"),
     )
     for learner_id in ("ann", "bob"):
         log.record(*(log.event("view", 0, learner_id, video_id="v", course_id=c) for c in ("taught", "taken", "")))
@@ -83,6 +84,11 @@ def test_an_enrolment_is_the_sum_of_its_events(log):
     for role in ("staff", "student", "staff"):
         log.import_text(f"learner_id,course_id,role\nann,c,{role}\n")
         assert log.table("enrolments")["role", "start", "end"].rows() == [(role, day[2], None)]
+
+
+def test_of_two_roles_in_a_table_the_staff_one_counts(log):
+    log.import_text("learner_id,course_id,role\nann,c,teacher\nann,c,student\n")
+    assert log.table("enrolments")["role"].to_list() == ["teacher"]
 
 
 def test_pseudonyms_are_stable_and_hide_ids_and_text(log):

@@ -57,6 +57,11 @@ def test_addresses_in_text_are_not_stored(log):
     assert log.table("activity")["text"].to_list() == ["write to [address]!"]
 
 
+def test_a_repeat_within_a_call_is_stored_once(log):
+    assert log.record(log.answer(0), log.answer(1), log.answer(0)) == ["recorded"] * 3
+    assert len(log.history().events) == 2
+
+
 def test_with_an_id_the_earliest_time_wins(log):
     for at in (20, 10, 30):
         log.record(log.answer(at, correct=at / 100, event_id="one"))
@@ -83,7 +88,7 @@ def test_a_different_untimed_file_needs_append_or_replace(log):
     first, second = "learner_id,video_id\nann,b\nann,a\nann,b\n", "learner_id,video_id\nbob,a\nann,b\n"
     log.import_text(first)
     log.import_text(first + "cy,a\n")
-    with pytest.raises(TableError, match=r"'ann'.*--append.*--replace"):
+    with pytest.raises(TableError, match=r"'ann'.*--replace.*--append"):
         log.import_text(second)
     assert (log.sequence().video_ids, log.sequence("bob").video_ids) == (["b", "a", "b"], [])
     for _ in range(2):
@@ -107,9 +112,11 @@ def test_a_dead_letter_can_be_replayed_once_its_cause_is_gone(log):
     log.record(log.event("alias", learner_id="ann", alias="x"))
     assert log.record(log.event("alias", learner_id="bob", alias="x"), "{") == ["rejected", "rejected"]
     replay = pb.ReplayDeadLettersRequest(ids=[letter.id for letter in log.dead_letters()])
-    assert log.stub.ReplayDeadLetters(replay) == pb.ReplayDeadLettersResponse(rejected=2)
+    assert "another learner" in log.stub.ReplayDeadLetters(replay).rejected[replay.ids[0]]
     log.record(log.event("alias", learner_id="ann", alias="bob"))
-    assert log.stub.ReplayDeadLetters(replay) == pb.ReplayDeadLettersResponse(accepted=1, rejected=1)
+    assert log.stub.ReplayDeadLetters(replay).accepted == 1
+    unused = pb.ReplayDeadLettersRequest(corrections={replay.ids[1]: '{"event_type": "other", "context": {}}'})
+    assert not log.stub.ReplayDeadLetters(unused).accepted
     assert len(log.dead_letters()) == 1
 
 

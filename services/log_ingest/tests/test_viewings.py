@@ -97,13 +97,30 @@ def test_a_play_that_is_never_closed_is_a_view_with_capped_time(log):
     log.record(log.signal("play", 0, 0), log.signal("play", 86_400, 10, duration=0), log.signal("seek", 99_000, 0))
     assert figures(log) == [(300, 0, True), (300, 0, True)]
     log.add_video(duration=40)
-    assert [each.seconds for each in log.history().viewings] == [40, 40]
+    assert [each.seconds for each in log.history().viewings] == [40, 30]
 
 
 def test_a_pause_after_a_long_sleep_counts_only_what_was_played(log):
     log.add_video(duration=100)
     log.record(log.signal("play", 0, 0), log.signal("pause", 40_000, 30))
     assert figures(log) == [(30, 0.3, False)]
+
+
+def test_a_paused_player_that_keeps_sending_earns_a_minute(log):
+    log.record(*log.beats(0, [0, *[5] * 200, 10]))
+    assert [each.seconds for each in log.history().viewings] == [70]
+
+
+def test_signals_without_positions_still_give_the_time(log):
+    log.add_video(duration=1000)
+    log.record(log.signal("play", 0, 0), log.signal("seek", 400, seek_to=700), log.signal("pause", 500, 800))
+    assert figures(log) == [(500, 0.1, False)]
+
+
+def test_a_copy_without_the_position_changes_nothing(log):
+    log.add_video(duration=100)
+    log.record(log.signal("play", 0, 0), log.signal("play", 0), log.signal("pause", 50), log.signal("pause", 50, 50))
+    assert figures(log) == [(50, 0.5, False)]
 
 
 def test_a_lone_pause_is_no_viewing_but_closes_a_late_play(log):

@@ -6,12 +6,16 @@ from waypost_log_ingest.aliases import add_aliases, stored_ids
 from waypost_log_ingest.dead_letters import Locate, store_rejects
 from waypost_log_ingest.erasure import erase_newly_linked, erased_among
 from waypost_log_ingest.event_store import Untimed, make_room_for_untimed, store_events
+from waypost_log_ingest.formats.ids import NAME_PREFIX
 from waypost_log_ingest.identity import is_untimed
 from waypost_log_ingest.playback import store as viewings
 from waypost_log_ingest.receipt import Receipt
 from waypost_log_ingest.revisions import next_revision, void_cursors
 from waypost_log_ingest.validation import rejects_of
 from waypost_storage.database import Transaction
+
+# An alias that a decoder drew from a user name. A name may pass to someone else, so it never fails or blocks an event.
+IS_INFERRED = pl.col("alias").str.starts_with(NAME_PREFIX)
 
 
 class BatchWrite:
@@ -25,8 +29,12 @@ class BatchWrite:
         self._receipt = receipt
 
     def aliases(self, events: pl.DataFrame) -> None:
-        pairs = [(self._prefix + alias, self._prefix + to) for alias, to in events["alias", "learner_id"].rows()]
-        blocked = erase_newly_linked(self._transaction, set(pairs))
+        rows = events.select(
+            self._prefix + pl.col("alias"), to=self._prefix + pl.col("learner_id"), inferred=IS_INFERRED
+        )
+        pairs = list(zip(rows[:, 0].to_list(), rows["to"].to_list(), strict=True))
+        stated = {pair for pair, inferred in zip(pairs, rows["inferred"], strict=True) if not inferred}
+        blocked = erase_newly_linked(self._transaction, set(pairs), stated)
         allowed = [pair for pair in dict.fromkeys(pairs) if pair not in blocked]
         revision = next_revision(self._transaction)
         refused, gainers = add_aliases(self._transaction, allowed, revision, self._received)
@@ -34,11 +42,15 @@ class BatchWrite:
             viewings.mark_unsettled(self._transaction, gainers, revision)
             self._receipt.revisions.append(revision)
             void_cursors(self._transaction)
-        self._receipt.blocked_lines += events["line"].filter([pair in blocked for pair in pairs]).to_list()
+
+        def stated_among(chosen: set[tuple[str, str]]) -> pl.DataFrame:
+            return events.filter(pl.Series([pair in chosen and pair in stated for pair in pairs]))
+
+        if blocked:
+            self._receipt.blocked_lines += stated_among(blocked)["line"].to_list()
         if refused:
-            contradicting = events.filter(pl.Series([pair in refused for pair in pairs]))
             cause = pl.lit("this alias belongs to another learner already")
-            self._receipt.rejects += rejects_of(contradicting.with_columns(cause=cause))
+            self._receipt.rejects += rejects_of(stated_among(refused).with_columns(cause=cause))
 
     def viewings(self, joined: pl.DataFrame, signals: pl.DataFrame) -> None:
         revision = next_revision(self._transaction)

@@ -1,4 +1,6 @@
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -10,13 +12,16 @@ from waypost_runtime.console import OutputOption, node_of, tell, tell_rejects
 from waypost_tables.options import Output, ReadOptions, TableError
 
 if TYPE_CHECKING:
-    from waypost.log_ingest.v1.log_ingest_pb2 import DeadLetter
+    from waypost.log_ingest.v1.log_ingest_pb2 import DeadLetter, ImportEventsResponse
     from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
     from waypost_runtime.node import Node
     from waypost_tables.reading import Table
 
 Untimed = Literal["refuse", "append", "replace"]
 
+LearnerArgument = Annotated[str, typer.Argument(help="Any of their ids; SOURCE:ID if they came with a source.")]
+
+_SHOWN_CAUSES = 20
 _EVENT_TABLES = ("heartbeats", "views", "answers", "activity", "enrolments", "aliases", "outcomes")
 
 app = typer.Typer()
@@ -41,19 +46,37 @@ def table_unless_events(path: Path, options: ReadOptions) -> "Table | None":
     return None if table is None or table.kind in _EVENT_TABLES else table
 
 
-def import_events(node: "Node", path: Path, options: ReadOptions, source: str, untimed: Untimed) -> int:
-    """Returns how many records were rejected."""
-    import grpc
+@dataclass
+class EventImport:
+    """The files of one command."""
 
-    from waypost_log_ingest.formats.files import open_events
-    from waypost_log_ingest.uploading import upload
+    node: "Node"
+    options: ReadOptions
+    source: str = ""
+    untimed: Untimed = "refuse"
+    _began_at: int | None = None
 
-    try:
-        result, ignored = upload(node.channel, path, open_events(path, options), source, untimed)
-    except grpc.RpcError as error:
-        if error.code() in (grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.RESOURCE_EXHAUSTED):
-            raise TableError(f"{path}: {error.details()}") from None
-        raise
+    def file(self, path: Path) -> int:
+        """Returns how many records were rejected."""
+        import grpc
+
+        from waypost_log_ingest.formats.files import open_events
+        from waypost_log_ingest.uploading import upload
+
+        try:
+            parts = open_events(path, self.options)
+            result, ignored = upload(self.node.channel, path, parts, self.source, self.untimed, self._began_at)
+        except grpc.RpcError as error:
+            if error.code() in (grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.RESOURCE_EXHAUSTED):
+                raise TableError(f"{path}: {error.details()}") from None
+            raise
+        if self._began_at is None:
+            self._began_at = result.revision
+        _report_import(path, result, ignored)
+        return result.rejected
+
+
+def _report_import(path: Path, result: "ImportEventsResponse", ignored: Counter[str]) -> None:
     tell_rejects(path, [(reject.line, reject.cause) for reject in result.rejects], result.rejected)
     commonest = ", ".join(name for name, _ in ignored.most_common(3))
     counts = {
@@ -65,7 +88,6 @@ def import_events(node: "Node", path: Path, options: ReadOptions, source: str, u
     }
     notes = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
     tell(f"{path}: {result.recorded:,} events stored{notes}")
-    return result.rejected
 
 
 def _stub(context: typer.Context) -> "LogIngestServiceStub":
@@ -84,7 +106,7 @@ def export(
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this time or day.")] = None,
     staff: Annotated[bool, typer.Option(help="Include what staff did.")] = True,
     pseudonymise: Annotated[bool, typer.Option("--pseudonymise", help="Hide learner ids and free text.")] = False,
-    output: OutputOption = Output.table,
+    output: Annotated[Output | None, typer.Option(help="By default a table, or what the file's name says.")] = None,
     file: Annotated[Path | None, typer.Option(help="Write here in place of standard output.")] = None,
 ) -> None:
     """Export learners' data, oldest first for each learner."""
@@ -105,11 +127,12 @@ def export(
         request.since_time.FromDatetime(parse_time(since, end_of_day=False))
     if until:
         request.until_time.FromDatetime(parse_time(until, end_of_day=True))
+    output = output or (Output.__members__.get(file.suffix[1:].lower(), Output.csv) if file else Output.table)
     write_rows((pl.read_ipc_stream(part.arrow) for part in _stub(context).Export(request)), output, file)
 
 
 @app.command("learner")
-def export_learner(context: typer.Context, learner: Annotated[str, typer.Argument(help="Any of their ids.")]) -> None:
+def export_learner(context: typer.Context, learner: LearnerArgument) -> None:
     """Print everything that is held on one learner, as JSON."""
     import msgspec
     import polars as pl
@@ -126,7 +149,7 @@ def export_learner(context: typer.Context, learner: Annotated[str, typer.Argumen
 @app.command()
 def erase(
     context: typer.Context,
-    learner: Annotated[str, typer.Argument(help="Any of their ids.")],
+    learner: LearnerArgument,
     lift: Annotated[bool, typer.Option("--lift", help="Accept an erased learner's events again.")] = False,
 ) -> None:
     """Delete all data on a learner, block their ids on every route, and print a receipt."""
@@ -139,7 +162,9 @@ def erase(
     receipt = _stub(context).EraseLearner(EraseLearnerRequest(learner_id=learner))
     typer.echo(f"Erased and blocked: {', '.join(map(repr, receipt.learner_ids))}")
     deleted = ", ".join(f"{count:,} from {table}" for table, count in sorted(receipt.deleted.items()) if count)
-    typer.echo(f"Rows deleted: {deleted or 'none; nothing was stored under this id'}")
+    typer.echo(f"Rows deleted: {deleted or 'none'}")
+    if not deleted:
+        tell("Nothing was stored under this id. A learner who was imported with --source has the id SOURCE:ID.")
     typer.echo("\n- ".join(["What remains:", *receipt.remains]))
 
 
@@ -189,7 +214,7 @@ def list_dead_letters(context: typer.Context, output: OutputOption = Output.tabl
 @dead_letters.command("replay")
 def replay_dead_letters(
     context: typer.Context,
-    ids: Annotated[list[int] | None, typer.Argument(help="All, if none is named.")] = None,
+    ids: Annotated[list[int] | None, typer.Argument(help="All, if none is named.", min=1, max=2**62)] = None,
     payload: Annotated[str | None, typer.Option(help="A mended JSON document to try in place of one record.")] = None,
 ) -> None:
     """Try rejected records again, and remove those that are now accepted."""
@@ -202,5 +227,9 @@ def replay_dead_letters(
     results = [
         _stub(context).ReplayDeadLetters(ReplayDeadLettersRequest(ids=page, corrections=corrections)) for page in pages
     ]
-    accepted, rejected = sum(result.accepted for result in results), sum(result.rejected for result in results)
-    typer.echo(f"{accepted:,} accepted, {rejected:,} still rejected")
+    causes = sorted(item for result in results for item in result.rejected.items())
+    for letter_id, cause in causes[:_SHOWN_CAUSES]:
+        tell(f"dead letter {letter_id}: {cause}")
+    typer.echo(f"{sum(result.accepted for result in results):,} accepted, {len(causes):,} still rejected")
+    if causes:
+        raise typer.Exit(1)

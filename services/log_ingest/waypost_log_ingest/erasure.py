@@ -52,16 +52,20 @@ def erase(transaction: Transaction, learner_id: str, person: str | None = None) 
     return ids, deleted
 
 
-def erase_newly_linked(transaction: Transaction, aliases: set[tuple[str, str]]) -> set[tuple[str, str]]:
+def erase_newly_linked(
+    transaction: Transaction, aliases: set[tuple[str, str]], stated: set[tuple[str, str]]
+) -> set[tuple[str, str]]:
     """Takes (alias, learner_id) pairs, and erases ids that they show to be an erased person's.
 
+    An erasure passes from an alias to its learner only through the `stated` pairs.
     Returns the pairs that name an erased id.
     """
     erased = erased_among(transaction, {learner_id for pair in aliases for learner_id in pair})
     if not erased:
         return set()
     taken = stored_ids(transaction, [alias for alias, _ in aliases])  # A claim on someone else's alias proves nothing.
-    links = [link for pair in aliases if pair[0] not in taken for link in (pair, pair[::-1])]
+    links = [(learner_id, alias) for alias, learner_id in aliases if alias not in taken]
+    links += [pair for pair in stated if pair[0] not in taken]
     while linked := {new: erased[old] for old, new in links if old in erased and new not in erased}:
         for learner_id, person in linked.items():
             erased |= dict.fromkeys(erase(transaction, learner_id, person)[0], person)

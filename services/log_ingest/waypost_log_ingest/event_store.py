@@ -1,16 +1,22 @@
 """The events table: everything but playback signals and aliases."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from waypost_log_ingest.events import SCHEMA, TIME, column
+from waypost_log_ingest.events import IS_STAFF, SCHEMA, TIME, column
 from waypost_log_ingest.identity import STANDING_KINDS
 from waypost_runtime.errors import failed_precondition
 from waypost_storage.database import Transaction
 
-Untimed = Literal["refuse", "append", "replace"]
+
+class Untimed(NamedTuple):
+    """What to do with a file's untimed rows if their learners have others. ImportEventsRequest says more."""
+
+    policy: Literal["refuse", "append", "replace"] = "refuse"
+    keep_after_revision: int = 2**62
+
 
 FIELDS = (
     *("video_id", "question_id", "course_id", "event_id", "activity", "role", "time", "start", "end", "count"),
@@ -28,15 +34,8 @@ _ON_REPEAT = (
 
 def store_events(transaction: Transaction, events: pl.DataFrame, revision: int) -> None:
     """Takes the schema's columns with `identity` and `received`. Of two with one identity, the earlier stays."""
-    events = events.with_row_index("row").with_columns(column(events, "time"))
     if events.height > 1 and events.n_unique(["learner_id", "identity"]) < events.height:
-        row = pl.col("row").cast(pl.Int64)
-        precedence = pl.when(pl.col("kind").is_in(STANDING_KINDS) & pl.col("time").is_null()).then(-row).otherwise(row)
-        events = (
-            events.sort("time", column(events, "text").is_null(), precedence, nulls_last=True)
-            .unique(["learner_id", "identity"], keep="first")
-            .sort("row")
-        )
+        events = _without_repeats(events)
     rows = events.select(
         "learner_id",
         "identity",
@@ -48,16 +47,27 @@ def store_events(transaction: Transaction, events: pl.DataFrame, revision: int) 
     transaction.upsert("events", rows, _ON_REPEAT)
 
 
-def make_room_for_untimed(transaction: Transaction, events: pl.DataFrame, policy: Untimed) -> bool:
+def _without_repeats(events: pl.DataFrame) -> pl.DataFrame:
+    """Decides as _ON_REPEAT does. Of a person's rows in a table of enrolments, a staff role wins."""
+    events = events.with_row_index("row").with_columns(column(events, name) for name in ("time", "text", "role"))
+    row = pl.col("row").cast(pl.Int64)
+    order = pl.when(pl.col("kind").is_in(STANDING_KINDS) & pl.col("time").is_null()).then(-row).otherwise(row)
+    ranked = events.sort("time", pl.col("text").is_null(), ~IS_STAFF.fill_null(False), order, nulls_last=True)
+    return ranked.unique(["learner_id", "identity"], keep="first").sort("row")
+
+
+def make_room_for_untimed(transaction: Transaction, events: pl.DataFrame, untimed: Untimed) -> bool:
     """Applies the policy to learners who have other untimed rows already. Returns whether it deleted any."""
     if events.is_empty():
         return False
     deleted = 0
     for (kind,), rows in events.group_by("kind"):
         learner_ids = rows["learner_id"].unique().to_list()
-        if policy == "replace":
-            deleted += transaction.change(f"DELETE {_UNTIMED}", ids=learner_ids, kind=kind)
-        elif policy == "refuse":
+        if untimed.policy == "replace":
+            deleted += transaction.change(
+                f"DELETE {_UNTIMED} AND revision <= :last", ids=learner_ids, kind=kind, last=untimed.keep_after_revision
+            )
+        elif untimed.policy == "refuse":
             known = set(transaction.rows(f"SELECT learner_id, identity {_UNTIMED}", ids=learner_ids, kind=kind))
             with_rows = {learner_id for learner_id, _ in known}
             # An identity digests all of its learner's rows in the file, so one row speaks for the rest.
@@ -65,7 +75,8 @@ def make_room_for_untimed(transaction: Transaction, events: pl.DataFrame, policy
             if clashes := [first[0] for first in firsts if first[0] in with_rows and first not in known]:
                 raise failed_precondition(
                     f"these {kind}s have no times, and {len(clashes):,} of their learners (such as {clashes[0]!r}) have"
-                    f" other such {kind}s already. Use --append to add them after those, or --replace to swap them in"
+                    f" other such {kind}s already. Use --replace if this file is a newer version of those, or --append"
+                    " if it holds only what came after them"
                 )
     return deleted > 0
 

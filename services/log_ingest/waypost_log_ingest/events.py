@@ -12,6 +12,11 @@ PLAYBACK_KINDS = ("heartbeat", "play", "pause", "seek", "stop", "speed")
 KINDS = (*PLAYBACK_KINDS, "view", "answer", "activity", "enrolment", "alias", "outcome")
 # Who a person is does not expire while anything else on them is kept.
 LASTING_KINDS = ("enrolment", "alias")
+# Open edX, Moodle, Canvas and LTI roles of people who are not there to learn.
+IS_STAFF = pl.col("role").str.contains(
+    r"(?i)staff|instructor|teach|admin|manager|faculty|lecturer|professor|tutor|mentor|coach|assistant|designer"
+    r"|creator|developer|author|moderator|observer|beta.?tester|^ta(enrollment)?$"
+)
 KIND = pl.Enum(KINDS)
 TIME = pl.Datetime("ms", "UTC")
 

@@ -5,7 +5,7 @@ import re
 import polars as pl
 from prometheus_client import Counter
 
-from waypost_log_ingest.batch_write import BatchWrite
+from waypost_log_ingest.batch_write import IS_INFERRED, BatchWrite
 from waypost_log_ingest.dead_letters import Locate
 from waypost_log_ingest.event_store import Untimed
 from waypost_log_ingest.events import LASTING_KINDS, PLAYBACK_KINDS, TIME, Decoded, column, now_millis
@@ -18,6 +18,7 @@ from waypost_runtime.errors import invalid_argument
 from waypost_storage.database import Database
 
 _EVENTS = Counter("waypost_ingest_events", "Events received, by what became of them", ["disposition"])
+_REFUSE = Untimed()
 
 
 def check_source(source: str) -> None:
@@ -30,7 +31,7 @@ class Recorder:
         self._database = database
         self._settings = settings
 
-    def record(self, decoded: Decoded, locate: Locate | None, source: str = "", untimed: Untimed = "refuse") -> Receipt:
+    def record(self, decoded: Decoded, locate: Locate | None, source: str = "", untimed: Untimed = _REFUSE) -> Receipt:
         """Stores the events and the rejects in one transaction. Recording any of them again changes nothing.
 
         Bad events never make it fail. It raises UNAVAILABLE while the database is down, having stored nothing.
@@ -51,6 +52,8 @@ class Recorder:
         joined = joined_rows(signals, received, self._settings.join_rules) if signals.height else signals
         identified = with_identities(others) if others.height else others
 
+        inferred = aliases.filter(IS_INFERRED).height if aliases.height else 0  # These are no events of their own.
+
         with self._database.writing() as transaction:
             write = BatchWrite(transaction, source, received, receipt)
             if aliases.height:
@@ -63,7 +66,7 @@ class Recorder:
                 write.rejects(locate)
 
         dropped = len(receipt.rejects) + len(receipt.blocked_lines) + len(receipt.expired_lines)
-        receipt.recorded = decoded.events.height + len(decoded.rejects) - dropped - _implied(aliases, events, receipt)
+        receipt.recorded = decoded.events.height + len(decoded.rejects) - dropped - inferred
         _count(receipt, decoded)
         return receipt
 
@@ -87,14 +90,6 @@ def _of_kinds(events: pl.DataFrame, wanted: set[str], present: set[str]) -> pl.D
     if wanted == present:
         return events
     return events.filter(pl.col("kind").is_in(wanted)) if wanted else events.clear()
-
-
-def _implied(aliases: pl.DataFrame, events: pl.DataFrame, receipt: Receipt) -> int:
-    """How many stored aliases a decoder drew from a record that holds another event, and so are none themselves."""
-    if aliases.height in (0, events.height):
-        return 0
-    shared = set(aliases["line"].to_list()).intersection(events.remove(kind="alias")["line"].to_list())
-    return len(shared.difference(receipt.blocked_lines, (reject.line for reject in receipt.rejects)))
 
 
 def _count(receipt: Receipt, decoded: Decoded) -> None:

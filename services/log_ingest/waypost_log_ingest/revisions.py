@@ -3,6 +3,11 @@
 from waypost_storage.database import Transaction
 
 
+def current_revision(transaction: Transaction) -> int:
+    revision: int = transaction.value("SELECT revision FROM log_state")
+    return revision
+
+
 def next_revision(transaction: Transaction) -> int:
     revision: int = transaction.value("UPDATE log_state SET revision = revision + 1 RETURNING revision")
     return revision

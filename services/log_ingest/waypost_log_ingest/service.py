@@ -21,6 +21,7 @@ from waypost_log_ingest.history import Histories
 from waypost_log_ingest.kafka.settings import KafkaSettings
 from waypost_log_ingest.messages import event_messages, timestamp, viewing_messages
 from waypost_log_ingest.recorder import Recorder
+from waypost_log_ingest.revisions import current_revision
 from waypost_log_ingest.second_tries import replay_dead_letters
 from waypost_log_ingest.settings import LogIngestSettings
 from waypost_log_ingest.upkeep import Upkeep
@@ -38,7 +39,10 @@ _KIND_OF_TABLE = {
     pb.TABLE_ENROLMENTS: "enrolment",
     pb.TABLE_OUTCOMES: "outcome",
 }
-_UNTIMED: dict[int, Untimed] = {pb.UNTIMED_POLICY_APPEND: "append", pb.UNTIMED_POLICY_REPLACE: "replace"}
+_UNTIMED: dict[int, Untimed] = {
+    pb.UNTIMED_POLICY_APPEND: Untimed("append"),
+    pb.UNTIMED_POLICY_REPLACE: Untimed("replace"),
+}
 
 Context = grpc.ServicerContext
 
@@ -59,13 +63,18 @@ class LogIngestServicer(LogIngestServiceServicer):
 
     def ImportEvents(self, requests: Iterator[pb.ImportEventsRequest], context: Context) -> pb.ImportEventsResponse:
         first = next(requests, pb.ImportEventsRequest())
-        untimed = _UNTIMED.get(first.untimed_policy, "refuse")
+        with self._database.reading() as transaction:
+            revision = current_revision(transaction)
+        untimed = _UNTIMED.get(first.untimed_policy, Untimed())
+        if first.HasField("keep_after_revision"):
+            untimed = untimed._replace(keep_after_revision=first.keep_after_revision)
         totals = import_file(
             self.recorder, map(_file_part, chain([first], requests)), first.file, first.source, untimed
         )
         self.upkeep.settle(totals.revisions)
         self.upkeep.sweep()  # Embedded use has no server to do it.
         return pb.ImportEventsResponse(
+            revision=revision,
             recorded=totals.recorded,
             rejected=totals.rejected,
             blocked=totals.blocked,
@@ -157,7 +166,9 @@ class LogIngestServicer(LogIngestServiceServicer):
 
 
 def _file_part(request: pb.ImportEventsRequest) -> Decoded:
-    rejects = [Reject(reject.line, reject.cause, reject.payload, reject.learner_id) for reject in request.rejects]
+    rejects = [
+        Reject(reject.line, reject.cause, reject.payload, reject.learner_id, reject.alias) for reject in request.rejects
+    ]
     return Decoded(events_from_message(request.arrow), rejects) if request.arrow else Decoded(rejects=rejects)
 
 

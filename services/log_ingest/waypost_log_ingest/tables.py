@@ -3,6 +3,7 @@
 import polars as pl
 
 from waypost.catalog_mirror import CatalogMirror
+from waypost_log_ingest.events import IS_STAFF
 from waypost_log_ingest.playback.coverage import with_coverage
 from waypost_log_ingest.playback.store import StoredViewing
 from waypost_storage.database import frame_of
@@ -14,11 +15,6 @@ VIEWING_COLUMNS = (
     *("seconds", "estimated", "coverage", "total_coverage", "received"),
 )
 
-# Open edX, Moodle, Canvas and LTI roles of people who are not there to learn.
-_STAFF_ROLE = (
-    r"(?i)staff|instructor|teach|admin|manager|faculty|lecturer|professor|tutor|mentor|coach|assistant|designer"
-    r"|creator|developer|author|moderator|observer|beta.?tester|^ta(enrollment)?$"
-)
 _STORED_VIEWING = {
     name: {int: pl.Int64, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}.get(kind, pl.String)
     for name, kind in StoredViewing.__annotations__.items()
@@ -48,17 +44,18 @@ def viewings_table(
 def enrolments_table(events: pl.DataFrame) -> pl.DataFrame:
     """How each enrolment stands after all its events. Enrolling again reopens one that had ended."""
     start, end = pl.col("start"), pl.col("end")
+    role = pl.coalesce(pl.col("role").filter(IS_STAFF).last(), pl.col("role").drop_nulls().last())  # Staff enrol too.
     return (
         events.sort("learner_id", pl.coalesce("time", "received"), "id")
         .group_by("learner_id", "course_id", maintain_order=True)
-        .agg(pl.col("role", "start", "end", "passed").drop_nulls().last())
+        .agg(role, pl.col("start", "end", "passed").drop_nulls().last())
         .with_columns(end=pl.when(start.is_null() | (end >= start)).then(end))
     )
 
 
 def without_staff(rows: pl.DataFrame, enrolments: pl.DataFrame) -> pl.DataFrame:
     """Drops what people did in courses where they are staff, and what any staff did in no named course."""
-    staff = enrolments.filter(pl.col("role").str.contains(_STAFF_ROLE)).select("learner_id", "course_id")
+    staff = enrolments.filter(IS_STAFF).select("learner_id", "course_id")
     anywhere = staff.with_columns(course_id=pl.lit(None, pl.String))
     return rows.join(
         pl.concat([staff, anywhere]),

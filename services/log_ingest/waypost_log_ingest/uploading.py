@@ -18,7 +18,7 @@ _MESSAGE_REJECTS = 100
 
 
 def upload(
-    channel: grpc.Channel, path: Path, parts: Iterable[Decoded], source: str, untimed: str
+    channel: grpc.Channel, path: Path, parts: Iterable[Decoded], source: str, untimed: str, keep_after: int | None
 ) -> tuple[ImportEventsResponse, Counter[str]]:
     """Also returns how many events of each unused type the file held."""
     ignored: Counter[str] = Counter()
@@ -29,6 +29,7 @@ def upload(
         yield ImportEventsRequest(
             file=os.fsencode(path).decode(errors="replace"),
             source=source,
+            keep_after_revision=keep_after,
             untimed_policy=UntimedPolicy.Value(f"UNTIMED_POLICY_{policy}"),
         )
         try:
@@ -46,6 +47,7 @@ def upload(
                                 cause=reject.cause,
                                 payload=reject.payload if len(reject.payload) <= MAX_PAYLOAD_CHARACTERS else "",
                                 learner_id=reject.learner_id,
+                                alias=reject.alias,
                             )
                             for reject in rejects
                         ]

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote
 
-_NAME_PREFIX = "name:"
+NAME_PREFIX = "name:"
 _KEY = re.compile(r"(?P<ccx>ccx-)?block-v1:(?P<course>[^?#]+?)\+type@(?P<type>[^+/]+)\+block@(?P<id>[^/?#&]+)")
 _LOCATION = re.compile(r"i4x://[^/]+/[^/]+/(?P<type>[^/]+)/(?P<id>[^/?#&@]+)")
 # Every part of this form may hold dashes, so a generated id is looked for before one that an author chose.
@@ -82,9 +82,9 @@ def is_address_id(text: str) -> bool:
 
 def name_id(user_name: str) -> str:
     """A one-way id for someone known only by user name. Applying it again changes nothing."""
-    if user_name.startswith(_NAME_PREFIX):
+    if user_name.startswith(NAME_PREFIX):
         return user_name
-    return _NAME_PREFIX + hashlib.sha256(user_name.encode()).hexdigest()[:24]
+    return NAME_PREFIX + hashlib.sha256(user_name.encode()).hexdigest()[:24]
 
 
 def without_credentials(url: str) -> str:

@@ -72,6 +72,7 @@ class _Extensions(msgspec.Struct, gc=False):
 
 class _Score(msgspec.Struct, gc=False):
     raw: float | None = None
+    min: float | None = None
     max: float | None = None
     scaled: float | None = None
 
@@ -176,7 +177,8 @@ def _answer(occasion: Occasion, question: str, result: _Result) -> Event | None:
     if score.max == 0 or result.score == _NO_SCORE:  # Open edX's forms of "not graded".
         return None
     if score.raw is not None and score.max is not None:
-        return occasion.answer(question, score.raw, score.max)
+        lowest = score.min or 0
+        return occasion.answer(question, score.raw - lowest, score.max - lowest)
     grade = result.success if score.scaled is None else score.scaled
     return None if grade is None else occasion.answer(question, grade, 1)
 

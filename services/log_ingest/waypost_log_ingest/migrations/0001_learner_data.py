@@ -37,6 +37,8 @@ def upgrade() -> None:
         sa.Column("end", sa.BigInteger, nullable=False),
         sa.Column("seconds", sa.Double, nullable=False),
         sa.Column("estimated_seconds", sa.Double, nullable=False),
+        # Where a play that was never closed began; -1 if that is unknown.
+        sa.Column("last_position", sa.Double, nullable=False),
         sa.Column("duration", sa.Double, nullable=False),
         sa.Column("received", sa.BigInteger, nullable=False),
         sa.Column("spans", sa.LargeBinary, nullable=False),

@@ -39,7 +39,9 @@ def with_coverage(viewings: pl.DataFrame, videos: Mapping[str, Video]) -> pl.Dat
 
     length, stated = pl.col("length"), pl.col("watch_percentage") / 100
     played = pl.when(pl.col("spans").is_not_null())
-    estimate = pl.min_horizontal("estimated_seconds", length)
+    estimate = pl.min_horizontal(
+        "estimated_seconds", length, pl.when(length > 0).then(high - pl.col("last_position")).clip(0)
+    )
     return viewings.with_columns(
         seconds=pl.col("seconds") + estimate,
         end=pl.col("end") - ((pl.col("estimated_seconds") - estimate) * 1000).round().cast(pl.Int64),

@@ -20,6 +20,10 @@ _JITTER_SECONDS = 3.0
 _CLOCK_DRIFT = 1.02
 # The fastest playback that is believed when the signal itself gives no rate.
 _USUAL_TOP_RATE = 2.0
+# Heartbeats that stand still for longer come from a paused player, not from one that is buffering.
+_STALL_MILLIS = 60_000
+# Where neither the positions nor the video's length say otherwise, a play may last this long.
+_LONGEST_PLAY_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Joined:
     end: NDArray[np.int64]
     seconds: NDArray[np.float64]
     estimated_seconds: NDArray[np.float64]
+    last_position: NDArray[np.float64]
     duration: NDArray[np.float64]
     received: NDArray[np.int64]
     spans: list[bytes]
@@ -75,6 +80,7 @@ def join(pieces: Pieces, rules: JoinRules) -> Joined:
         end=time[last] + steps.measured_millis[last] + steps.estimated_millis[last],
         seconds=np.add.reduceat(steps.measured_millis, first) / 1000,
         estimated_seconds=steps.estimated_millis[last] / 1000,
+        last_position=signals["position"][last].astype(np.float64),
         duration=durations[track[first]],
         received=np.minimum.reduceat(pieces.received.take(piece), first),
         spans=_spans(signals["position"], steps, bounds),
@@ -100,7 +106,13 @@ def _distinct_in_order(
         keys = [track[tied], time[tied], rest[tied], *([] if sender_ids is None else [sender_ids[tied]])]
         within = np.lexsort([pieces.received[piece[tied]], -pieces.course[piece[tied]], *keys[::-1]])
         order[places] = tied[within]
-        order = np.delete(order, places[_repeats([key[within] for key in keys])])
+        keys = [key[within] for key in keys]
+        # A copy that lacks the position sorts after one that has it, and adds nothing.
+        alike = _repeats([keys[0], keys[1], keys[2] >> 32])
+        vague = alike[pieces.signals["position"][order[places[alike]]] < 0]
+        if sender_ids is not None:
+            vague = vague[keys[3][vague] == 0]
+        order = np.delete(order, places[np.union1d(_repeats(keys), vague)])
     if sender_ids is not None:
         places = np.flatnonzero(sender_ids.take(order))
         named = order[places]
@@ -130,9 +142,10 @@ def _steps(signals: NDArray[Any], track: NDArray[np.int64], durations: NDArray[n
     beats = kind == Signal.HEARTBEAT
     joined = has_next & (millis <= rules.gap_seconds * 1000)
     beat_rate = np.where(rate > 0, np.maximum(rate, _next(rate, 0)), np.float32(_USUAL_TOP_RATE))
-    steps = _Steps(
-        joined, beats, beats & joined & within_reach(beat_rate), millis * (beats & joined), np.zeros_like(millis)
-    )
+    timed = beats & joined
+    if (still := timed & (advance == 0)).any():
+        timed &= ~still | (time - _carried(time, ~_previous(still, False)) < _STALL_MILLIS)
+    steps = _Steps(joined, beats, timed & within_reach(beat_rate), millis * timed, np.zeros_like(millis))
     if beats.all():
         return steps
 
@@ -141,21 +154,24 @@ def _steps(signals: NDArray[Any], track: NDArray[np.int64], durations: NDArray[n
     advanced = within_reach(np.maximum(rate, _USUAL_TOP_RATE)) & (kind != Signal.SEEK)
     rate = np.where(rate > 0, rate, 1)
     playing_seconds = advance / rate
-    unbroken = joined | (advanced & (elapsed <= playing_seconds + rules.gap_seconds))
+    next_kind, duration = _next(kind, Signal.PLAY), durations.take(track)
+    unplaced = has_next & (next_kind <= Signal.SPEED) & ((position < 0) | (_next(position, 0) < 0))
+    longest = np.where(duration > 0, duration / rate, _LONGEST_PLAY_SECONDS)
+    expected = np.where(advanced, playing_seconds, np.where(unplaced, longest, 0))
+    unbroken = joined | ((advanced | unplaced) & (elapsed <= expected + rules.gap_seconds))
     says_state = beats | (kind == Signal.PLAY) | (kind <= Signal.STOP)
     state = _carried(kind, says_state | _previous(~unbroken | (beats & ~joined), True))
     playing = ~beats & ((state == Signal.PLAY) | (state == Signal.HEARTBEAT))
     steps.playing = beats | playing
     steps.joined = joined | (playing & unbroken)
     # Closed much later, as after a laptop's sleep: the position still tells how much was played.
-    next_kind = _next(kind, Signal.PLAY)
     closed_late = playing & ~unbroken & advanced & (next_kind <= Signal.SEEK)
     steps.covered |= (playing & unbroken & advanced) | closed_late
     steps.measured_millis += millis * (playing & unbroken)
     steps.measured_millis[closed_late] = np.rint(playing_seconds[closed_late] * 1000)
 
     left_open = np.flatnonzero(playing & ~unbroken & ~closed_late & (state == Signal.PLAY))
-    duration = durations[track[left_open]]
+    duration = duration[left_open]
     remaining = np.where(duration > 0, (duration - position[left_open].clip(0)).clip(0) / rate[left_open], np.inf)
     until_next = np.where(has_next[left_open], millis[left_open] / 1000, np.inf)
     steps.estimated_millis[left_open] = np.rint(

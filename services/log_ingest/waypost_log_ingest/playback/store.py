@@ -28,6 +28,7 @@ class StoredViewing(NamedTuple):
     end: int
     seconds: float
     estimated_seconds: float
+    last_position: float
     duration: float
     received: int
     spans: bytes

@@ -199,7 +199,7 @@ Global___RecordEventsResponse: _TypeAlias = RecordEventsResponse  # noqa: Y015
 
 @_typing.final
 class ImportEventsRequest(_message.Message):
-    """A part of a file. The first message's file, source and untimed_policy hold for the whole stream."""
+    """A part of a file. The first message's file, source and options hold for the whole stream."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -208,6 +208,7 @@ class ImportEventsRequest(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     UNTIMED_POLICY_FIELD_NUMBER: _builtins.int
+    KEEP_AFTER_REVISION_FIELD_NUMBER: _builtins.int
     arrow: _builtins.bytes
     """Events as an Arrow IPC stream, in the columns that docs/events.md lists."""
     file: _builtins.str
@@ -216,6 +217,8 @@ class ImportEventsRequest(_message.Message):
     """As in RecordEventsRequest."""
     untimed_policy: Global___UntimedPolicy.ValueType
     """How to treat rows without times."""
+    keep_after_revision: _builtins.int
+    """To replace with several files, send the first one's `revision` with the others, so that its rows are kept."""
     @_builtins.property
     def rejects(self) -> _containers.RepeatedCompositeFieldContainer[Global___DeadLetter]:
         """Records that the sender could not decode."""
@@ -228,12 +231,15 @@ class ImportEventsRequest(_message.Message):
         file: _builtins.str = ...,
         source: _builtins.str = ...,
         untimed_policy: Global___UntimedPolicy.ValueType = ...,
+        keep_after_revision: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_keep_after_revision", b"_keep_after_revision", "keep_after_revision", b"keep_after_revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrow", b"arrow", "file", b"file", "rejects", b"rejects", "source", b"source", "untimed_policy", b"untimed_policy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_keep_after_revision", b"_keep_after_revision", "arrow", b"arrow", "file", b"file", "keep_after_revision", b"keep_after_revision", "rejects", b"rejects", "source", b"source", "untimed_policy", b"untimed_policy"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__keep_after_revision: _TypeAlias = _typing.Literal["keep_after_revision"]  # noqa: Y015
+    _WhichOneofArgType__keep_after_revision: _TypeAlias = _typing.Literal["_keep_after_revision", b"_keep_after_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__keep_after_revision) -> _WhichOneofReturnType__keep_after_revision | None: ...
 
 Global___ImportEventsRequest: _TypeAlias = ImportEventsRequest  # noqa: Y015
 
@@ -249,6 +255,7 @@ class ImportEventsResponse(_message.Message):
     EXPIRED_FIELD_NUMBER: _builtins.int
     REJECTS_FIELD_NUMBER: _builtins.int
     UNMATCHED_VIDEOS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     recorded: _builtins.int
     """Events that are stored, by this import or an earlier one."""
     rejected: _builtins.int
@@ -259,6 +266,8 @@ class ImportEventsResponse(_message.Message):
     """Events older than the retention period."""
     unmatched_videos: _builtins.int
     """How many of the file's video ids are not in the catalogue."""
+    revision: _builtins.int
+    """How far the store had got when the import began."""
     @_builtins.property
     def rejects(self) -> _containers.RepeatedCompositeFieldContainer[Global___DeadLetter]:
         """The first 1,000 rejected records, without their payloads."""
@@ -272,10 +281,11 @@ class ImportEventsResponse(_message.Message):
         expired: _builtins.int = ...,
         rejects: _abc.Iterable[Global___DeadLetter] | None = ...,
         unmatched_videos: _builtins.int = ...,
+        revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocked", b"blocked", "expired", b"expired", "recorded", b"recorded", "rejected", b"rejected", "rejects", b"rejects", "unmatched_videos", b"unmatched_videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocked", b"blocked", "expired", b"expired", "recorded", b"recorded", "rejected", b"rejected", "rejects", b"rejects", "revision", b"revision", "unmatched_videos", b"unmatched_videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,6 +304,7 @@ class DeadLetter(_message.Message):
     PAYLOAD_FIELD_NUMBER: _builtins.int
     LEARNER_ID_FIELD_NUMBER: _builtins.int
     RECEIVE_TIME_FIELD_NUMBER: _builtins.int
+    ALIAS_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Its number in the dead-letter table."""
     origin: _builtins.str
@@ -306,6 +317,8 @@ class DeadLetter(_message.Message):
     """The record as JSON, without names, addresses and credentials. Empty if it could not be parsed that far."""
     learner_id: _builtins.str
     """The learner, if it names one."""
+    alias: _builtins.str
+    """The other id, if it is an alias event."""
     @_builtins.property
     def receive_time(self) -> _timestamp_pb2.Timestamp:
         """When it arrived."""
@@ -320,10 +333,11 @@ class DeadLetter(_message.Message):
         payload: _builtins.str = ...,
         learner_id: _builtins.str = ...,
         receive_time: _timestamp_pb2.Timestamp | None = ...,
+        alias: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["receive_time", b"receive_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "id", b"id", "learner_id", b"learner_id", "line", b"line", "origin", b"origin", "payload", b"payload", "receive_time", b"receive_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "cause", b"cause", "id", b"id", "learner_id", b"learner_id", "line", b"line", "origin", b"origin", "payload", b"payload", "receive_time", b"receive_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -910,17 +924,39 @@ class ReplayDeadLettersResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RejectedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ACCEPTED_FIELD_NUMBER: _builtins.int
     REJECTED_FIELD_NUMBER: _builtins.int
     accepted: _builtins.int
     """How many were accepted and removed."""
-    rejected: _builtins.int
-    """How many are still rejected."""
+    @_builtins.property
+    def rejected(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """The cause for each of the others, by id."""
+
     def __init__(
         self,
         *,
         accepted: _builtins.int = ...,
-        rejected: _builtins.int = ...,
+        rejected: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
