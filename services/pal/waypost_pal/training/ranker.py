@@ -15,7 +15,7 @@ _SAMPLE = 2000  # examples that set each channel's scale
 
 
 class Ranker(nn.Module):
-    """Learns a correction to the votes that made the shortlist, so that it is sensible even after a handful of examples."""
+    """Learns a correction to the votes that made the shortlist, so a handful of examples leave it sensible."""
 
     mean: Tensor
     spread: Tensor
