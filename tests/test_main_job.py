@@ -46,6 +46,7 @@ def serving(service, **variables):
             yield json.loads(server.stderr.readline())["grpc"]
         finally:
             server.send_signal(signal.SIGTERM)
+            server.communicate()
     assert server.returncode == 0
 
 

@@ -17,6 +17,7 @@ REMAINS = (
     "Backups, database logs and exported files from before now still hold the data. Erase again after a restore.",
     "PostgreSQL keeps deleted rows on disk, out of reach of queries, until vacuum reuses their space.",
     "Models keep what they learned from all learners together, with no id, until they are trained again.",
+    "A running server may hold a void copy of their history in memory until its cache expires. It is never used.",
     "A keyed hash of each id stays, to block it. `waypost erase --lift` removes it.",
 )
 

@@ -1,12 +1,12 @@
 """One file's events, arriving in parts."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from waypost_log_ingest.event_store import Untimed
 from waypost_log_ingest.events import Decoded, Reject
 from waypost_log_ingest.identity import RepeatCounter, is_untimed
+from waypost_log_ingest.read_ahead import read_ahead
 from waypost_log_ingest.recorder import Recorder
 from waypost_runtime.errors import check_limit
 
@@ -32,8 +32,7 @@ class ImportTotals:
 def import_file(recorder: Recorder, parts: Iterable[Decoded], file: str, source: str, untimed: Untimed) -> ImportTotals:
     """Timed events are committed batch by batch. Rows that rely on their order are committed together at the end."""
     totals = ImportTotals()
-
-    def record(batch: Decoded) -> None:
+    for batch in read_ahead(_batches(parts)):
         receipt = recorder.record(batch, lambda line: (file, line), source, untimed)
         totals.recorded += receipt.recorded
         totals.rejected += len(receipt.rejects)
@@ -42,15 +41,6 @@ def import_file(recorder: Recorder, parts: Iterable[Decoded], file: str, source:
         totals.first_rejects = sorted(totals.first_rejects + receipt.rejects)[:LISTED_REJECTS]
         totals.video_ids.update(receipt.video_ids)
         totals.revisions += receipt.revisions
-
-    with ThreadPoolExecutor(1) as writer:  # The next batch is read while this one is stored.
-        writing: Future[None] | None = None
-        for batch in _batches(parts):
-            if writing:
-                writing.result()
-            writing = writer.submit(record, batch)
-        if writing:
-            writing.result()
     return totals
 
 

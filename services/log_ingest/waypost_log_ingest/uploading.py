@@ -12,6 +12,7 @@ from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
 from waypost_log_ingest.arrow import to_messages
 from waypost_log_ingest.dead_letters import MAX_PAYLOAD_CHARACTERS
 from waypost_log_ingest.events import Decoded
+from waypost_log_ingest.read_ahead import read_ahead
 
 _MESSAGE_BYTES = 4 * 2**20  # Larger messages are slower: each copy of one takes fresh memory from the system.
 _MESSAGE_REJECTS = 100
@@ -33,7 +34,7 @@ def upload(
             untimed_policy=UntimedPolicy.Value(f"UNTIMED_POLICY_{policy}"),
         )
         try:
-            for part in parts:
+            for part in read_ahead(parts):
                 ignored.update(part.ignored)
                 if part.events.height:
                     for message in to_messages(part.events, _MESSAGE_BYTES, portable=False):
