@@ -42,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path, help="a folder that `waypost demo --home` filled")
     parser.add_argument("--viewers", type=int, default=50_000)
-    parser.add_argument("--seconds", type=int, default=240)
+    parser.add_argument("--seconds", type=int, default=180)
     options = parser.parse_args()
     with servers() as (kafka, postgres), tempfile.TemporaryDirectory() as folder:
         topic, url = kafka.new_topic(PARTITIONS), postgres.new_database()

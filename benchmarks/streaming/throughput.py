@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("--single", type=int, default=5_000_000, help="heartbeats sent one to a record")
     parser.add_argument("--batched", type=int, default=20_000_000, help="heartbeats sent 500 to a record")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
-    parser.add_argument("--limit", type=float, default=60, help="seconds after which a peer is stopped")
+    parser.add_argument("--limit", type=float, default=40, help="seconds after which a peer is stopped")
     options = parser.parse_args()
     with servers() as (kafka, postgres), tempfile.TemporaryDirectory() as folder:
         if options.single:

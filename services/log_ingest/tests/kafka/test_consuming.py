@@ -1,5 +1,6 @@
 import uuid
 from contextlib import closing
+from functools import partial
 from urllib.request import urlopen
 
 import psycopg
@@ -10,7 +11,7 @@ from waypost.log_ingest.v1.event_pb2 import EventBatch
 from waypost.log_ingest.v1.log_ingest_pb2 import EraseLearnerRequest, ReplayDeadLettersRequest
 from waypost.producer import EventProducer
 from waypost_log_ingest import recorder
-from waypost_log_ingest.kafka import decoding
+from waypost_log_ingest.kafka import consumer, decoding
 from waypost_log_ingest.kafka.fetching import BatchConsumer
 from waypost_testing.processes import free_port, wait_until
 
@@ -168,11 +169,25 @@ def test_calls_are_served_while_no_broker_answers(stream):
 def test_a_topic_made_later_is_joined_even_if_a_poll_times_out_during_the_join(kafka):
     topic = uuid.uuid4().hex
     options = {"group_id": topic, "metadata_max_age_ms": 200, "allow_auto_create_topics": False}
-    with closing(BatchConsumer(bootstrap_servers=kafka.address, **options)) as consumer:
-        consumer.subscribe([topic])
-        wait_until(lambda: consumer.poll(500) or consumer._coordinator.stable(), "an empty assignment")
+    with closing(BatchConsumer(bootstrap_servers=kafka.address, **options)) as client:
+        client.subscribe([topic])
+        wait_until(lambda: client.poll(500) or client._coordinator.stable(), "an empty assignment")
         with kafka.admin() as admin:
             admin.create_topics({topic: {"num_partitions": 1, "replication_factor": 1}})
-        wait_until(lambda: consumer.poll(0) or consumer._coordinator.rejoining or consumer.assignment(), "a join")
-        wait_until(lambda: consumer._coordinator._join_task is None or consumer._coordinator._join_task.is_done, "it")
-        wait_until(lambda: consumer.poll(500) or consumer.assignment(), "the partition")
+        wait_until(lambda: client.poll(0) or client._coordinator.rejoining or client.assignment(), "a join")
+        wait_until(lambda: client._coordinator._join_task is None or client._coordinator._join_task.is_done, "it")
+        wait_until(lambda: client.poll(500) or client.assignment(), "the partition")
+
+
+def test_a_consumer_that_left_its_group_during_a_long_outage_comes_back(stream, monkeypatch, caplog):
+    monkeypatch.setattr(consumer, "BatchConsumer", partial(BatchConsumer, max_poll_interval_ms=2500))
+    log = stream.start(batch_bytes=1, session_seconds=2)
+    with psycopg.connect(stream.database_url) as blocker:
+        blocker.execute("LOCK TABLE events")
+        stream.send(log.answer(0, "a"))
+        wait_until(lambda: blocker.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone(), "the first write")
+        stream.send(log.answer(0, "b"))
+        wait_until(lambda: "poll timeout has expired" in caplog.text, "it to leave")
+        stream.send(log.answer(0, "c"))
+    stream.wait()
+    assert questions(log) == ["a", "b", "c"]

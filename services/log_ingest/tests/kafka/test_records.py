@@ -10,6 +10,7 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from waypost_log_ingest.kafka import records as opening
+from waypost_log_ingest.kafka.decoding import decode_chunk
 from waypost_log_ingest.kafka.fetching import _PartitionBatches
 from waypost_log_ingest.kafka.records import partition_and_offset, take_chunk
 
@@ -70,3 +71,11 @@ def test_a_batch_that_opens_past_the_limit_is_set_aside(codec, monkeypatch):
     chunk, _ = fetch(batch_of(0, [(5, None, bytes(10**6), [])], codec) + batch_of(1, [(5, None, b"b", [])], codec))
     assert rows(chunk) == [(3, 1, 5, b"b")]
     assert "over 200,000 bytes" in "".join(chunk.unreadable.values())
+
+
+def test_an_untimed_event_in_a_record_without_a_timestamp_is_rejected_without_its_addresses():
+    comment = b'{"learner_id": "ann", "course_id": "c", "kind": "comment", "text": "ann@example.org"}'
+    decoded = decode_chunk(fetch(batch_of(0, [(-1, None, comment, [])]))[0])
+    [reject] = decoded.rejects
+    assert (decoded.events.height, reject.learner_id) == (0, "ann")
+    assert "[address]" in reject.payload

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,14 +34,17 @@ def replay(
     from waypost_log_ingest.kafka.settings import KafkaSettings
     from waypost_runtime.errors import unavailable
 
-    settings = KafkaSettings(brokers=brokers) if brokers else KafkaSettings()
+    given: dict[str, Any] = {name: value for name, value in (("brokers", brokers), ("topics", topic)) if value}
+    settings = KafkaSettings(**given)
     if not settings.bootstrap_servers:
         raise typer.BadParameter("name the brokers here or in WAYPOST_KAFKA_BROKERS", param_hint="--brokers")
-    if not topic and len(settings.sources) > 1:
+    if topic and "=" in topic:
+        raise typer.BadParameter("a source belongs in the server's WAYPOST_KAFKA_TOPICS", param_hint="--topic")
+    if len(settings.sources) > 1:
         raise typer.BadParameter(f"choose one of {', '.join(settings.sources)}", param_hint="--topic")
     if any("=" not in rename for rename in renames or ()):
         raise typer.BadParameter("write it as THEIRS=OURS", param_hint="--map")
-    topic = topic or next(iter(settings.sources))
+    [topic] = settings.sources
     names = dict(rename.rsplit("=", 1) for rename in renames or ())
     parts = open_events(file, ReadOptions(kind, names, time_zone, day_first, encoding, decimal_comma))
     options = settings.security_options | {"bootstrap_timeout_ms": REQUEST_MILLIS, "max_block_ms": 2 * REQUEST_MILLIS}

@@ -13,7 +13,7 @@ from waypost_log_ingest.formats.protobuf import BATCH_TAG, decode_batches, decod
 from waypost_log_ingest.identity import RepeatCounter
 from waypost_log_ingest.kafka.records import Chunk, Records
 from waypost_log_ingest.recorder import stamp_missing_times
-from waypost_log_ingest.validation import rejects_of
+from waypost_log_ingest.validation import rejects_of, without_addresses
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +37,12 @@ def report_fault(doing: str, fault: BaseException) -> str:
     cause = f"{doing} it failed with {type(fault).__name__}"
     _log.error("a record was set aside", extra={"cause": cause, "stack": traceback.format_tb(fault.__traceback__)})
     return cause
+
+
+def replayable_rejects(events: pl.DataFrame, cause: str) -> list[Reject]:
+    """For events that have not been through validation."""
+    text = without_addresses(column(events, "text"))
+    return rejects_of(events.with_columns(column(events, "learner_id"), text=text, cause=pl.lit(cause)))
 
 
 def _decode_or_halve(records: Records) -> Decoded:
@@ -85,7 +91,7 @@ def _stamped(events: pl.DataFrame, timestamps: pl.Series, rejects: list[Reject])
     events = events.with_columns(untimed=column(events, "time").is_null(), sent=timestamps.gather(events["line"]))
     timeless = pl.col("untimed") & (pl.col("sent") < 0)
     if (unusable := events.filter(timeless).drop("untimed", "sent")).height:
-        rejects += rejects_of(unusable.with_columns(cause=pl.lit("neither the event nor its record has a time")))
+        rejects += replayable_rejects(unusable, "neither the event nor its record has a time")
     events = stamp_missing_times(events.filter(~timeless), pl.col("sent"))
     # Repeats are counted within one record, since which records are read together is a matter of chance.
     in_record = pl.concat_str("line", column(events, "learner_id"), separator=":")

@@ -8,11 +8,10 @@ import polars as pl
 import psycopg
 from prometheus_client import Counter
 
-from waypost_log_ingest.events import Decoded, Reject, column
-from waypost_log_ingest.kafka.decoding import FAULTS, report_fault
+from waypost_log_ingest.events import Decoded, Reject
+from waypost_log_ingest.kafka.decoding import FAULTS, replayable_rejects, report_fault
 from waypost_log_ingest.kafka.records import partition_and_offset
 from waypost_log_ingest.recorder import Recorder
-from waypost_log_ingest.validation import rejects_of, without_addresses
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class TopicStore:
             return
         cause = report_fault("storing", fault)
         try:
-            replayable = [*decoded.rejects, *rejects_of(_scrubbed(decoded.events).with_columns(cause=pl.lit(cause)))]
+            replayable = [*decoded.rejects, *replayable_rejects(decoded.events, cause)]
         except FAULTS:
             replayable = []
         if replayable and self._attempt(Decoded(rejects=replayable)) is None:
@@ -77,11 +76,6 @@ class TopicStore:
     def _locate(self, place: int) -> tuple[str, int]:
         partition, offset = partition_and_offset(place)
         return f"kafka:{self._topic}/{partition}", offset
-
-
-def _scrubbed(events: pl.DataFrame) -> pl.DataFrame:
-    events = events.with_columns(column(events, "learner_id"))
-    return events.with_columns(without_addresses(pl.col("text"))) if "text" in events.columns else events
 
 
 def _lies_with_database(fault: BaseException) -> bool:
