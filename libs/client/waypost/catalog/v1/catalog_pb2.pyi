@@ -82,6 +82,8 @@ class Video(_message.Message):
     PLACEMENTS_FIELD_NUMBER: _builtins.int
     CLIP_START_FIELD_NUMBER: _builtins.int
     CLIP_END_FIELD_NUMBER: _builtins.int
+    SUBTITLES_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
     """The platform's id, as opaque text."""
     title: _builtins.str
@@ -102,6 +104,14 @@ class Video(_message.Message):
     def placements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placement]:
         """Its place in each course. An upsert adds places and updates those of the same course."""
 
+    @_builtins.property
+    def subtitles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Subtitles]:
+        """Its subtitles, the spoken language first. An upsert replaces those of the same language."""
+
+    @_builtins.property
+    def annotations(self) -> Global___Annotations:
+        """What models found in it. An upsert that sets this replaces it whole."""
+
     def __init__(
         self,
         *,
@@ -113,10 +123,12 @@ class Video(_message.Message):
         placements: _abc.Iterable[Global___Placement] | None = ...,
         clip_start: _builtins.float | None = ...,
         clip_end: _builtins.float | None = ...,
+        subtitles: _abc.Iterable[Global___Subtitles] | None = ...,
+        annotations: Global___Annotations | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_text", b"_text", "_title", b"_title", "clip_end", b"clip_end", "clip_start", b"clip_start", "duration", b"duration", "text", b"text", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_text", b"_text", "_title", b"_title", "annotations", b"annotations", "clip_end", b"clip_end", "clip_start", b"clip_start", "duration", b"duration", "text", b"text", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_text", b"_text", "_title", b"_title", "clip_end", b"clip_end", "clip_start", b"clip_start", "concepts", b"concepts", "duration", b"duration", "placements", b"placements", "text", b"text", "title", b"title", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_text", b"_text", "_title", b"_title", "annotations", b"annotations", "clip_end", b"clip_end", "clip_start", b"clip_start", "concepts", b"concepts", "duration", b"duration", "placements", b"placements", "subtitles", b"subtitles", "text", b"text", "title", b"title", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clip_end: _TypeAlias = _typing.Literal["clip_end"]  # noqa: Y015
     _WhichOneofArgType__clip_end: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end"]  # noqa: Y015
@@ -142,6 +154,257 @@ class Video(_message.Message):
 Global___Video: _TypeAlias = Video  # noqa: Y015
 
 @_typing.final
+class Subtitles(_message.Message):
+    """One subtitle track. The three lists hold an element for each cue, in order of time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    STARTS_FIELD_NUMBER: _builtins.int
+    ENDS_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    language: _builtins.str
+    """A language tag such as "en", or empty if unknown."""
+    @_builtins.property
+    def starts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The second at which each cue appears."""
+
+    @_builtins.property
+    def ends(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The second at which each cue goes."""
+
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each cue's plain text."""
+
+    def __init__(
+        self,
+        *,
+        language: _builtins.str = ...,
+        starts: _abc.Iterable[_builtins.float] | None = ...,
+        ends: _abc.Iterable[_builtins.float] | None = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ends", b"ends", "language", b"language", "starts", b"starts", "texts", b"texts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Subtitles: _TypeAlias = Subtitles  # noqa: Y015
+
+@_typing.final
+class Annotations(_message.Message):
+    """What the enricher wrote on an item. It is kept apart from what teachers wrote, which it never changes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    LINKS_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    """A digest of the text and the model versions that these came from; another digest means that they lag."""
+    @_builtins.property
+    def links(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConceptLink]:
+        """The concepts, most confident first."""
+
+    def __init__(
+        self,
+        *,
+        digest: _builtins.str = ...,
+        links: _abc.Iterable[Global___ConceptLink] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "links", b"links"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Annotations: _TypeAlias = Annotations  # noqa: Y015
+
+@_typing.final
+class ConceptLink(_message.Message):
+    """A concept that a model tied to an item."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONCEPT_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    TIMES_FIELD_NUMBER: _builtins.int
+    concept: _builtins.str
+    """The concept's name."""
+    confidence: _builtins.float
+    """From 0 to 1."""
+    @_builtins.property
+    def times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The seconds of the video at which it is mentioned."""
+
+    def __init__(
+        self,
+        *,
+        concept: _builtins.str = ...,
+        confidence: _builtins.float = ...,
+        times: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concept", b"concept", "confidence", b"confidence", "times", b"times"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConceptLink: _TypeAlias = ConceptLink  # noqa: Y015
+
+@_typing.final
+class Question(_message.Message):
+    """Something that a learner answers for a score."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
+    COURSE_IDS_FIELD_NUMBER: _builtins.int
+    VIDEO_ID_FIELD_NUMBER: _builtins.int
+    TEST_ID_FIELD_NUMBER: _builtins.int
+    CONCEPTS_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    PASSAGE_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    DIFFICULTY_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    question_id: _builtins.str
+    """The platform's id, as opaque text."""
+    video_id: _builtins.str
+    """The video that it is about."""
+    test_id: _builtins.str
+    """The test that holds it. Difficulties compare only within one test."""
+    text: _builtins.str
+    """The question itself."""
+    passage: _builtins.str
+    """The reading that it refers to."""
+    difficulty: _builtins.float
+    """From 0, easy, to 1, hard."""
+    unit: _builtins.str
+    """The unit that holds it, as in Placement."""
+    @_builtins.property
+    def course_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The courses that ask it. An upsert adds to them."""
+
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What teachers say that it asks about. In an upsert, a list that is not empty replaces the stored one."""
+
+    @_builtins.property
+    def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The choices. In an upsert, a list that is not empty replaces the stored one."""
+
+    @_builtins.property
+    def annotations(self) -> Global___Annotations:
+        """What models found in it. An upsert that sets this replaces it whole."""
+
+    def __init__(
+        self,
+        *,
+        question_id: _builtins.str = ...,
+        course_ids: _abc.Iterable[_builtins.str] | None = ...,
+        video_id: _builtins.str | None = ...,
+        test_id: _builtins.str | None = ...,
+        concepts: _abc.Iterable[_builtins.str] | None = ...,
+        text: _builtins.str | None = ...,
+        passage: _builtins.str | None = ...,
+        options: _abc.Iterable[_builtins.str] | None = ...,
+        difficulty: _builtins.float | None = ...,
+        unit: _builtins.str | None = ...,
+        annotations: Global___Annotations | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_passage", b"_passage", "_test_id", b"_test_id", "_text", b"_text", "_unit", b"_unit", "_video_id", b"_video_id", "annotations", b"annotations", "difficulty", b"difficulty", "passage", b"passage", "test_id", b"test_id", "text", b"text", "unit", b"unit", "video_id", b"video_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_passage", b"_passage", "_test_id", b"_test_id", "_text", b"_text", "_unit", b"_unit", "_video_id", b"_video_id", "annotations", b"annotations", "concepts", b"concepts", "course_ids", b"course_ids", "difficulty", b"difficulty", "options", b"options", "passage", b"passage", "question_id", b"question_id", "test_id", b"test_id", "text", b"text", "unit", b"unit", "video_id", b"video_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
+    _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
+    _WhichOneofReturnType__passage: _TypeAlias = _typing.Literal["passage"]  # noqa: Y015
+    _WhichOneofArgType__passage: _TypeAlias = _typing.Literal["_passage", b"_passage"]  # noqa: Y015
+    _WhichOneofReturnType__test_id: _TypeAlias = _typing.Literal["test_id"]  # noqa: Y015
+    _WhichOneofArgType__test_id: _TypeAlias = _typing.Literal["_test_id", b"_test_id"]  # noqa: Y015
+    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
+    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
+    _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
+    _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    _WhichOneofReturnType__video_id: _TypeAlias = _typing.Literal["video_id"]  # noqa: Y015
+    _WhichOneofArgType__video_id: _TypeAlias = _typing.Literal["_video_id", b"_video_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__passage) -> _WhichOneofReturnType__passage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__test_id) -> _WhichOneofReturnType__test_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__video_id) -> _WhichOneofReturnType__video_id | None: ...
+
+Global___Question: _TypeAlias = Question  # noqa: Y015
+
+@_typing.final
+class Prerequisite(_message.Message):
+    """One concept builds on another."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONCEPT_FIELD_NUMBER: _builtins.int
+    REQUIRES_FIELD_NUMBER: _builtins.int
+    concept: _builtins.str
+    """The later concept."""
+    requires: _builtins.str
+    """The concept to learn first."""
+    def __init__(
+        self,
+        *,
+        concept: _builtins.str = ...,
+        requires: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concept", b"concept", "requires", b"requires"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Prerequisite: _TypeAlias = Prerequisite  # noqa: Y015
+
+@_typing.final
+class Objective(_message.Message):
+    """What a course says that its learners will be able to do. The course and the text identify it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    course_id: _builtins.str
+    """The course, or empty."""
+    text: _builtins.str
+    """The statement."""
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its Bloom levels as teachers gave them."""
+
+    def __init__(
+        self,
+        *,
+        course_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        levels: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_id", b"course_id", "levels", b"levels", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Objective: _TypeAlias = Objective  # noqa: Y015
+
+@_typing.final
 class Placement(_message.Message):
     """Where a video sits in one course."""
 
@@ -152,6 +415,8 @@ class Placement(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
     RELEASE_TIME_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    RESTRICTION_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
     """The course. An unknown one is created."""
     chapter: _builtins.str
@@ -160,9 +425,15 @@ class Placement(_message.Message):
     """The place in the course's syllabus; lower comes first."""
     url: _builtins.str
     """Where a learner of this course opens it."""
+    unit: _builtins.str
+    """The smallest part of the course that holds it together with its questions."""
     @_builtins.property
     def release_time(self) -> _timestamp_pb2.Timestamp:
         """When it becomes available."""
+
+    @_builtins.property
+    def restriction(self) -> Global___Restriction:
+        """Who may open it. An upsert that sets this replaces it whole, so an empty one lifts every rule."""
 
     def __init__(
         self,
@@ -172,15 +443,19 @@ class Placement(_message.Message):
         position: _builtins.float | None = ...,
         url: _builtins.str | None = ...,
         release_time: _timestamp_pb2.Timestamp | None = ...,
+        unit: _builtins.str | None = ...,
+        restriction: Global___Restriction | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_position", b"_position", "_url", b"_url", "chapter", b"chapter", "position", b"position", "release_time", b"release_time", "url", b"url"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_position", b"_position", "_unit", b"_unit", "_url", b"_url", "chapter", b"chapter", "position", b"position", "release_time", b"release_time", "restriction", b"restriction", "unit", b"unit", "url", b"url"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_position", b"_position", "_url", b"_url", "chapter", b"chapter", "course_id", b"course_id", "position", b"position", "release_time", b"release_time", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_position", b"_position", "_unit", b"_unit", "_url", b"_url", "chapter", b"chapter", "course_id", b"course_id", "position", b"position", "release_time", b"release_time", "restriction", b"restriction", "unit", b"unit", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__chapter: _TypeAlias = _typing.Literal["chapter"]  # noqa: Y015
     _WhichOneofArgType__chapter: _TypeAlias = _typing.Literal["_chapter", b"_chapter"]  # noqa: Y015
     _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
     _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
+    _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
     _WhichOneofReturnType__url: _TypeAlias = _typing.Literal["url"]  # noqa: Y015
     _WhichOneofArgType__url: _TypeAlias = _typing.Literal["_url", b"_url"]  # noqa: Y015
     @_typing.overload
@@ -188,9 +463,75 @@ class Placement(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__url) -> _WhichOneofReturnType__url | None: ...
 
 Global___Placement: _TypeAlias = Placement  # noqa: Y015
+
+@_typing.final
+class Restriction(_message.Message):
+    """Rules that must all hold for a learner to open something."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLOSED_FIELD_NUMBER: _builtins.int
+    CLOSE_TIME_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    AFTER_VIDEO_IDS_FIELD_NUMBER: _builtins.int
+    closed: _builtins.bool
+    """It is hidden from learners, or has a rule that cannot be stated here."""
+    @_builtins.property
+    def close_time(self) -> _timestamp_pb2.Timestamp:
+        """When it stops being available."""
+
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupChoice]:
+        """The learner must be in one group of each of these lists."""
+
+    @_builtins.property
+    def after_video_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The learner must have watched these videos."""
+
+    def __init__(
+        self,
+        *,
+        closed: _builtins.bool = ...,
+        close_time: _timestamp_pb2.Timestamp | None = ...,
+        groups: _abc.Iterable[Global___GroupChoice] | None = ...,
+        after_video_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["close_time", b"close_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_video_ids", b"after_video_ids", "close_time", b"close_time", "closed", b"closed", "groups", b"groups"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Restriction: _TypeAlias = Restriction  # noqa: Y015
+
+@_typing.final
+class GroupChoice(_message.Message):
+    """Groups, such as cohorts or enrolment tracks, of which one is enough."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def group_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The platform's ids."""
+
+    def __init__(
+        self,
+        *,
+        group_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_ids", b"group_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GroupChoice: _TypeAlias = GroupChoice  # noqa: Y015
 
 @_typing.final
 class UpsertRequest(_message.Message):
@@ -200,6 +541,9 @@ class UpsertRequest(_message.Message):
 
     COURSES_FIELD_NUMBER: _builtins.int
     VIDEOS_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    PREREQUISITES_FIELD_NUMBER: _builtins.int
+    OBJECTIVES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def courses(self) -> _containers.RepeatedCompositeFieldContainer[Global___Course]:
         """Courses to add or update."""
@@ -208,15 +552,30 @@ class UpsertRequest(_message.Message):
     def videos(self) -> _containers.RepeatedCompositeFieldContainer[Global___Video]:
         """Videos to add or update."""
 
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Question]:
+        """Questions to add or update."""
+
+    @_builtins.property
+    def prerequisites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prerequisite]:
+        """Prerequisites to add."""
+
+    @_builtins.property
+    def objectives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Objective]:
+        """Objectives to add or update."""
+
     def __init__(
         self,
         *,
         courses: _abc.Iterable[Global___Course] | None = ...,
         videos: _abc.Iterable[Global___Video] | None = ...,
+        questions: _abc.Iterable[Global___Question] | None = ...,
+        prerequisites: _abc.Iterable[Global___Prerequisite] | None = ...,
+        objectives: _abc.Iterable[Global___Objective] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["courses", b"courses", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["courses", b"courses", "objectives", b"objectives", "prerequisites", b"prerequisites", "questions", b"questions", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -230,7 +589,7 @@ class UpsertResponse(_message.Message):
 
     CHANGED_FIELD_NUMBER: _builtins.int
     changed: _builtins.int
-    """How many courses and videos are new or differ from before."""
+    """How many items are new or differ from before."""
     def __init__(
         self,
         *,
@@ -337,6 +696,52 @@ class GetVideoResponse(_message.Message):
 Global___GetVideoResponse: _TypeAlias = GetVideoResponse  # noqa: Y015
 
 @_typing.final
+class GetQuestionRequest(_message.Message):
+    """Names a question."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
+    question_id: _builtins.str
+    """The question's id."""
+    def __init__(
+        self,
+        *,
+        question_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question_id", b"question_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetQuestionRequest: _TypeAlias = GetQuestionRequest  # noqa: Y015
+
+@_typing.final
+class GetQuestionResponse(_message.Message):
+    """Holds a question."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def question(self) -> Global___Question:
+        """The question as stored."""
+
+    def __init__(
+        self,
+        *,
+        question: Global___Question | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetQuestionResponse: _TypeAlias = GetQuestionResponse  # noqa: Y015
+
+@_typing.final
 class ListChangesRequest(_message.Message):
     """Asks for the next page of changes."""
 
@@ -347,7 +752,7 @@ class ListChangesRequest(_message.Message):
     cursor: _builtins.str
     """The cursor of the previous page, or empty for the first."""
     omit_text: _builtins.bool
-    """Leaves out each video's text, which is most of its size."""
+    """Leaves out videos' text and subtitles, and questions' text, passage and options, which are most of their size."""
     def __init__(
         self,
         *,
@@ -374,6 +779,12 @@ class ListChangesResponse(_message.Message):
     DELETED_VIDEO_IDS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    PREREQUISITES_FIELD_NUMBER: _builtins.int
+    OBJECTIVES_FIELD_NUMBER: _builtins.int
+    DELETED_QUESTION_IDS_FIELD_NUMBER: _builtins.int
+    DELETED_PREREQUISITES_FIELD_NUMBER: _builtins.int
+    DELETED_OBJECTIVES_FIELD_NUMBER: _builtins.int
     cursor: _builtins.str
     """Send this with the next request."""
     more: _builtins.bool
@@ -394,6 +805,30 @@ class ListChangesResponse(_message.Message):
     def deleted_video_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Videos that were deleted."""
 
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Question]:
+        """New and updated questions."""
+
+    @_builtins.property
+    def prerequisites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prerequisite]:
+        """New prerequisites."""
+
+    @_builtins.property
+    def objectives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Objective]:
+        """New and updated objectives."""
+
+    @_builtins.property
+    def deleted_question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Questions that were deleted."""
+
+    @_builtins.property
+    def deleted_prerequisites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prerequisite]:
+        """Prerequisites that were deleted."""
+
+    @_builtins.property
+    def deleted_objectives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Objective]:
+        """Objectives that were deleted."""
+
     def __init__(
         self,
         *,
@@ -403,10 +838,16 @@ class ListChangesResponse(_message.Message):
         deleted_video_ids: _abc.Iterable[_builtins.str] | None = ...,
         cursor: _builtins.str = ...,
         more: _builtins.bool = ...,
+        questions: _abc.Iterable[Global___Question] | None = ...,
+        prerequisites: _abc.Iterable[Global___Prerequisite] | None = ...,
+        objectives: _abc.Iterable[Global___Objective] | None = ...,
+        deleted_question_ids: _abc.Iterable[_builtins.str] | None = ...,
+        deleted_prerequisites: _abc.Iterable[Global___Prerequisite] | None = ...,
+        deleted_objectives: _abc.Iterable[Global___Objective] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["courses", b"courses", "cursor", b"cursor", "deleted_course_ids", b"deleted_course_ids", "deleted_video_ids", b"deleted_video_ids", "more", b"more", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["courses", b"courses", "cursor", b"cursor", "deleted_course_ids", b"deleted_course_ids", "deleted_objectives", b"deleted_objectives", "deleted_prerequisites", b"deleted_prerequisites", "deleted_question_ids", b"deleted_question_ids", "deleted_video_ids", b"deleted_video_ids", "more", b"more", "objectives", b"objectives", "prerequisites", b"prerequisites", "questions", b"questions", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

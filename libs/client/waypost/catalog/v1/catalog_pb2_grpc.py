@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class CatalogServiceStub:
-    """Courses and their videos.
+    """Courses, their videos, questions and objectives, and the concepts that link them.
     """
 
     def __init__(self, channel):
@@ -50,6 +50,11 @@ class CatalogServiceStub:
                 request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetVideoRequest.SerializeToString,
                 response_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetVideoResponse.FromString,
                 _registered_method=True)
+        self.GetQuestion = channel.unary_unary(
+                '/waypost.catalog.v1.CatalogService/GetQuestion',
+                request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionRequest.SerializeToString,
+                response_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionResponse.FromString,
+                _registered_method=True)
         self.ListChanges = channel.unary_unary(
                 '/waypost.catalog.v1.CatalogService/ListChanges',
                 request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.ListChangesRequest.SerializeToString,
@@ -63,7 +68,7 @@ class CatalogServiceStub:
 
 
 class CatalogServiceServicer:
-    """Courses and their videos.
+    """Courses, their videos, questions and objectives, and the concepts that link them.
     """
 
     def Upsert(self, request, context):
@@ -82,6 +87,13 @@ class CatalogServiceServicer:
 
     def GetVideo(self, request, context):
         """Reads one video. NOT_FOUND if it is unknown or deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetQuestion(self, request, context):
+        """Reads one question. NOT_FOUND if it is unknown or deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -119,6 +131,11 @@ def add_CatalogServiceServicer_to_server(servicer, server):
                     request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetVideoRequest.FromString,
                     response_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetVideoResponse.SerializeToString,
             ),
+            'GetQuestion': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetQuestion,
+                    request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionRequest.FromString,
+                    response_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionResponse.SerializeToString,
+            ),
             'ListChanges': grpc.unary_unary_rpc_method_handler(
                     servicer.ListChanges,
                     request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.ListChangesRequest.FromString,
@@ -138,7 +155,7 @@ def add_CatalogServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CatalogService:
-    """Courses and their videos.
+    """Courses, their videos, questions and objectives, and the concepts that link them.
     """
 
     @staticmethod
@@ -212,6 +229,33 @@ class CatalogService:
             '/waypost.catalog.v1.CatalogService/GetVideo',
             waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetVideoRequest.SerializeToString,
             waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetVideoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetQuestion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.catalog.v1.CatalogService/GetQuestion',
+            waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionRequest.SerializeToString,
+            waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,7 +13,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CatalogServiceStub:
-    """Courses and their videos."""
+    """Courses, their videos, questions and objectives, and the concepts that link them."""
 
     def __init__(self, channel: _grpc.Channel) -> None: ...
     Upsert: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.UpsertRequest, _catalog_pb2.UpsertResponse]
@@ -22,13 +22,15 @@ class CatalogServiceStub:
     """Reads one course. NOT_FOUND if it is unknown or deleted."""
     GetVideo: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetVideoRequest, _catalog_pb2.GetVideoResponse]
     """Reads one video. NOT_FOUND if it is unknown or deleted."""
+    GetQuestion: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetQuestionRequest, _catalog_pb2.GetQuestionResponse]
+    """Reads one question. NOT_FOUND if it is unknown or deleted."""
     ListChanges: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListChangesRequest, _catalog_pb2.ListChangesResponse]
     """Pages through what changed after a cursor. Without a cursor it lists the whole catalogue."""
     Delete: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.DeleteRequest, _catalog_pb2.DeleteResponse]
     """Deletes content. A later upsert brings it back."""
 
 class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Courses and their videos."""
+    """Courses, their videos, questions and objectives, and the concepts that link them."""
 
     @_abc_1.abstractmethod
     def Upsert(
@@ -53,6 +55,14 @@ class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _catalog_pb2.GetVideoResponse:
         """Reads one video. NOT_FOUND if it is unknown or deleted."""
+
+    @_abc_1.abstractmethod
+    def GetQuestion(
+        self,
+        request: _catalog_pb2.GetQuestionRequest,
+        context: _grpc.ServicerContext,
+    ) -> _catalog_pb2.GetQuestionResponse:
+        """Reads one question. NOT_FOUND if it is unknown or deleted."""
 
     @_abc_1.abstractmethod
     def ListChanges(
