@@ -34,9 +34,11 @@ class _FallbackEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Fallback.Val
     """The learner is unknown or has watched nothing."""
     FALLBACK_UNKNOWN_VIDEOS: _Fallback.ValueType  # 3
     """The model has seen none of the videos that the learner watched."""
+    FALLBACK_TRITON_UNAVAILABLE: _Fallback.ValueType  # 4
+    """Triton was slow or down, or lacks this version. The counts alone ranked, or the service computed vectors itself."""
 
 class Fallback(_Fallback, metaclass=_FallbackEnumTypeWrapper):
-    """Why the model did not answer. A fallback goes by syllabus order, then by popularity."""
+    """Why the model did not answer as usual. Unless noted, a fallback goes by syllabus order, then by popularity."""
 
 FALLBACK_UNSPECIFIED: Fallback.ValueType  # 0
 """No fallback: the model answered."""
@@ -46,6 +48,8 @@ FALLBACK_NO_HISTORY: Fallback.ValueType  # 2
 """The learner is unknown or has watched nothing."""
 FALLBACK_UNKNOWN_VIDEOS: Fallback.ValueType  # 3
 """The model has seen none of the videos that the learner watched."""
+FALLBACK_TRITON_UNAVAILABLE: Fallback.ValueType  # 4
+"""Triton was slow or down, or lacks this version. The counts alone ranked, or the service computed vectors itself."""
 Global___Fallback: _TypeAlias = Fallback  # noqa: Y015
 
 @_typing.final
@@ -133,6 +137,7 @@ class Filter(_message.Message):
     COURSE_ID_FIELD_NUMBER: _builtins.int
     ALLOW_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
+    GROUP_IDS_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
     """Only this course's videos. NOT_FOUND if the catalogue has no such course."""
     @_builtins.property
@@ -143,16 +148,21 @@ class Filter(_message.Message):
     def exclude(self) -> Global___VideoIds:
         """None of these videos."""
 
+    @_builtins.property
+    def group_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The learner's groups, such as cohorts and enrolment tracks: at most 1,000. Videos for other groups are left out."""
+
     def __init__(
         self,
         *,
         course_id: _builtins.str = ...,
         allow: Global___VideoIds | None = ...,
         exclude: Global___VideoIds | None = ...,
+        group_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "exclude", b"exclude"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "course_id", b"course_id", "exclude", b"exclude"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "course_id", b"course_id", "exclude", b"exclude", "group_ids", b"group_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -335,3 +345,379 @@ class RecommendManyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecommendManyResponse: _TypeAlias = RecommendManyResponse  # noqa: Y015
+
+@_typing.final
+class EncoderChoice(_message.Message):
+    """Which model encodes: by default the live one. FAILED_PRECONDITION if there is none, or if it is the counts alone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    TRAINED_UNTIL_TIME_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """A model version or name. NOT_FOUND if there is none such."""
+    @_builtins.property
+    def trained_until_time(self) -> _timestamp_pb2.Timestamp:
+        """The version with the newest data among those that learned from no view after this time."""
+
+    def __init__(
+        self,
+        *,
+        model_version: _builtins.str = ...,
+        trained_until_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "model_version", b"model_version", "trained_until_time", b"trained_until_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "model_version", b"model_version", "trained_until_time", b"trained_until_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_choice: _TypeAlias = _typing.Literal["model_version", "trained_until_time"]  # noqa: Y015
+    _WhichOneofArgType_choice: _TypeAlias = _typing.Literal["choice", b"choice"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_choice) -> _WhichOneofReturnType_choice | None: ...
+
+Global___EncoderChoice: _TypeAlias = EncoderChoice  # noqa: Y015
+
+@_typing.final
+class Vectors(_message.Message):
+    """A matrix with a row for each thing that was asked for, in the request's order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    SUPPORT_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_TIME_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
+    values: _builtins.bytes
+    """Little-endian 32-bit floats, row by row. In NumPy: frombuffer(values, "<f4").reshape(-1, width)."""
+    width: _builtins.int
+    """The numbers in a row."""
+    model_version: _builtins.str
+    """The version that made them. Vectors of different versions do not compare."""
+    fallback: Global___Fallback.ValueType
+    """Set if Triton did not answer. The vectors are the same."""
+    @_builtins.property
+    def support(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each row, how many views or videos there were to go by. With none, the row is zeros."""
+
+    @_builtins.property
+    def data_end_time(self) -> _timestamp_pb2.Timestamp:
+        """The time of the newest view that the model learned from: a vector for an earlier moment may leak what came after.
+        Not set if no view had a time.
+        """
+
+    def __init__(
+        self,
+        *,
+        values: _builtins.bytes = ...,
+        width: _builtins.int = ...,
+        support: _abc.Iterable[_builtins.int] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_time: _timestamp_pb2.Timestamp | None = ...,
+        fallback: Global___Fallback.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data_end_time", b"data_end_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_time", b"data_end_time", "fallback", b"fallback", "model_version", b"model_version", "support", b"support", "values", b"values", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Vectors: _TypeAlias = Vectors  # noqa: Y015
+
+@_typing.final
+class LearnerMoments(_message.Message):
+    """One learner at some moments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNER_ID_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
+    BEFORE_MILLIS_FIELD_NUMBER: _builtins.int
+    learner_id: _builtins.str
+    """A stored learner, by any of their ids. An unknown one gets zeros."""
+    @_builtins.property
+    def history(self) -> Global___History:
+        """A history to use in place of a stored one."""
+
+    @_builtins.property
+    def before_millis(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Unix milliseconds, in any order. Each gives a row from the views that began before it and those without a time.
+        An empty list gives one row from all views.
+        """
+
+    def __init__(
+        self,
+        *,
+        learner_id: _builtins.str = ...,
+        history: Global___History | None = ...,
+        before_millis: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "learner", b"learner", "learner_id", b"learner_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before_millis", b"before_millis", "history", b"history", "learner", b"learner", "learner_id", b"learner_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_learner: _TypeAlias = _typing.Literal["learner_id", "history"]  # noqa: Y015
+    _WhichOneofArgType_learner: _TypeAlias = _typing.Literal["learner", b"learner"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_learner) -> _WhichOneofReturnType_learner | None: ...
+
+Global___LearnerMoments: _TypeAlias = LearnerMoments  # noqa: Y015
+
+@_typing.final
+class EncodeLearnersRequest(_message.Message):
+    """Asks for learners' vectors: at most 100,000 rows a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNERS_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def learners(self) -> _containers.RepeatedCompositeFieldContainer[Global___LearnerMoments]:
+        """The learners."""
+
+    @_builtins.property
+    def encoder(self) -> Global___EncoderChoice:
+        """The model."""
+
+    def __init__(
+        self,
+        *,
+        learners: _abc.Iterable[Global___LearnerMoments] | None = ...,
+        encoder: Global___EncoderChoice | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "learners", b"learners"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeLearnersRequest: _TypeAlias = EncodeLearnersRequest  # noqa: Y015
+
+@_typing.final
+class EncodeLearnersResponse(_message.Message):
+    """Learners' vectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VECTORS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def vectors(self) -> Global___Vectors:
+        """The first learner's moments, then the second's, and so on."""
+
+    def __init__(
+        self,
+        *,
+        vectors: Global___Vectors | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeLearnersResponse: _TypeAlias = EncodeLearnersResponse  # noqa: Y015
+
+@_typing.final
+class EncodeCoursesRequest(_message.Message):
+    """Asks for courses' vectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_IDS_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def course_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 100,000 ids. A course that is unknown or has no videos gets zeros."""
+
+    @_builtins.property
+    def encoder(self) -> Global___EncoderChoice:
+        """The model."""
+
+    def __init__(
+        self,
+        *,
+        course_ids: _abc.Iterable[_builtins.str] | None = ...,
+        encoder: Global___EncoderChoice | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_ids", b"course_ids", "encoder", b"encoder"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeCoursesRequest: _TypeAlias = EncodeCoursesRequest  # noqa: Y015
+
+@_typing.final
+class EncodeCoursesResponse(_message.Message):
+    """Courses' vectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VECTORS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def vectors(self) -> Global___Vectors:
+        """A row for each id."""
+
+    def __init__(
+        self,
+        *,
+        vectors: Global___Vectors | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeCoursesResponse: _TypeAlias = EncodeCoursesResponse  # noqa: Y015
+
+@_typing.final
+class EncodeVideosRequest(_message.Message):
+    """Asks for videos' vectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIDEO_IDS_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def video_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 100,000 ids. One that neither the catalogue nor the model knows gets zeros."""
+
+    @_builtins.property
+    def encoder(self) -> Global___EncoderChoice:
+        """The model."""
+
+    def __init__(
+        self,
+        *,
+        video_ids: _abc.Iterable[_builtins.str] | None = ...,
+        encoder: Global___EncoderChoice | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "video_ids", b"video_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeVideosRequest: _TypeAlias = EncodeVideosRequest  # noqa: Y015
+
+@_typing.final
+class EncodeVideosResponse(_message.Message):
+    """Videos' vectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VECTORS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def vectors(self) -> Global___Vectors:
+        """A row for each id."""
+
+    def __init__(
+        self,
+        *,
+        vectors: Global___Vectors | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeVideosResponse: _TypeAlias = EncodeVideosResponse  # noqa: Y015
+
+@_typing.final
+class FindSimilarVideosRequest(_message.Message):
+    """Asks for the videos that are most like some others."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIDEO_IDS_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    top: _builtins.int
+    """How many to find for each: 10 by default, 1,000 at most."""
+    @_builtins.property
+    def video_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000 ids."""
+
+    @_builtins.property
+    def filter(self) -> Global___Filter:
+        """Which videos may be found. Those that a learner who has watched nothing cannot open never are."""
+
+    @_builtins.property
+    def encoder(self) -> Global___EncoderChoice:
+        """The model."""
+
+    def __init__(
+        self,
+        *,
+        video_ids: _abc.Iterable[_builtins.str] | None = ...,
+        top: _builtins.int = ...,
+        filter: Global___Filter | None = ...,
+        encoder: Global___EncoderChoice | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "filter", b"filter", "top", b"top", "video_ids", b"video_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindSimilarVideosRequest: _TypeAlias = FindSimilarVideosRequest  # noqa: Y015
+
+@_typing.final
+class SimilarVideos(_message.Message):
+    """The videos that are most like one video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIDEO_IDS_FIELD_NUMBER: _builtins.int
+    SIMILARITIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def video_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Nearest first, without the video itself. Empty for an unknown video."""
+
+    @_builtins.property
+    def similarities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The cosine of each, from -1 to 1."""
+
+    def __init__(
+        self,
+        *,
+        video_ids: _abc.Iterable[_builtins.str] | None = ...,
+        similarities: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["similarities", b"similarities", "video_ids", b"video_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SimilarVideos: _TypeAlias = SimilarVideos  # noqa: Y015
+
+@_typing.final
+class FindSimilarVideosResponse(_message.Message):
+    """Similar videos."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIDEOS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version that answered."""
+    @_builtins.property
+    def videos(self) -> _containers.RepeatedCompositeFieldContainer[Global___SimilarVideos]:
+        """One for each id, in the request's order."""
+
+    def __init__(
+        self,
+        *,
+        videos: _abc.Iterable[Global___SimilarVideos] | None = ...,
+        model_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "videos", b"videos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindSimilarVideosResponse: _TypeAlias = FindSimilarVideosResponse  # noqa: Y015

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class PalServiceStub:
-    """What a learner is likely to watch next. Videos that are watched, deleted or not yet released are left out.
+    """What a learner is likely to watch next, and vectors for learners, courses and videos.
     """
 
     def __init__(self, channel):
@@ -45,14 +45,35 @@ class PalServiceStub:
                 request_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.RecommendManyRequest.SerializeToString,
                 response_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.RecommendManyResponse.FromString,
                 _registered_method=True)
+        self.EncodeLearners = channel.unary_unary(
+                '/waypost.pal.v1.PalService/EncodeLearners',
+                request_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeLearnersRequest.SerializeToString,
+                response_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeLearnersResponse.FromString,
+                _registered_method=True)
+        self.EncodeCourses = channel.unary_unary(
+                '/waypost.pal.v1.PalService/EncodeCourses',
+                request_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeCoursesRequest.SerializeToString,
+                response_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeCoursesResponse.FromString,
+                _registered_method=True)
+        self.EncodeVideos = channel.unary_unary(
+                '/waypost.pal.v1.PalService/EncodeVideos',
+                request_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeVideosRequest.SerializeToString,
+                response_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeVideosResponse.FromString,
+                _registered_method=True)
+        self.FindSimilarVideos = channel.unary_unary(
+                '/waypost.pal.v1.PalService/FindSimilarVideos',
+                request_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.FindSimilarVideosRequest.SerializeToString,
+                response_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.FindSimilarVideosResponse.FromString,
+                _registered_method=True)
 
 
 class PalServiceServicer:
-    """What a learner is likely to watch next. Videos that are watched, deleted or not yet released are left out.
+    """What a learner is likely to watch next, and vectors for learners, courses and videos.
     """
 
     def Recommend(self, request, context):
-        """Recommends videos for one learner. Every view recorded before the call counts.
+        """Recommends videos for one learner, or with `filter.allow` ranks given ones. Every view recorded before the call
+        counts. Videos that are watched or deleted, or that the learner cannot open, are left out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -60,6 +81,34 @@ class PalServiceServicer:
 
     def RecommendMany(self, request, context):
         """Recommends videos for many learners, in batches. One model version answers the whole stream.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EncodeLearners(self, request, context):
+        """Encodes learners as of given times: the state of [CLS] over the latest views before each.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EncodeCourses(self, request, context):
+        """Encodes courses: the state of [CLS] over their videos in syllabus order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EncodeVideos(self, request, context):
+        """Encodes videos. One that was added after training is placed by its text, concepts and syllabus.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindSimilarVideos(self, request, context):
+        """Finds the videos whose vectors are nearest to those of given videos.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -78,6 +127,26 @@ def add_PalServiceServicer_to_server(servicer, server):
                     request_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.RecommendManyRequest.FromString,
                     response_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.RecommendManyResponse.SerializeToString,
             ),
+            'EncodeLearners': grpc.unary_unary_rpc_method_handler(
+                    servicer.EncodeLearners,
+                    request_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeLearnersRequest.FromString,
+                    response_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeLearnersResponse.SerializeToString,
+            ),
+            'EncodeCourses': grpc.unary_unary_rpc_method_handler(
+                    servicer.EncodeCourses,
+                    request_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeCoursesRequest.FromString,
+                    response_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeCoursesResponse.SerializeToString,
+            ),
+            'EncodeVideos': grpc.unary_unary_rpc_method_handler(
+                    servicer.EncodeVideos,
+                    request_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeVideosRequest.FromString,
+                    response_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeVideosResponse.SerializeToString,
+            ),
+            'FindSimilarVideos': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindSimilarVideos,
+                    request_deserializer=waypost_dot_pal_dot_v1_dot_pal__pb2.FindSimilarVideosRequest.FromString,
+                    response_serializer=waypost_dot_pal_dot_v1_dot_pal__pb2.FindSimilarVideosResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'waypost.pal.v1.PalService', rpc_method_handlers)
@@ -87,7 +156,7 @@ def add_PalServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PalService:
-    """What a learner is likely to watch next. Videos that are watched, deleted or not yet released are left out.
+    """What a learner is likely to watch next, and vectors for learners, courses and videos.
     """
 
     @staticmethod
@@ -134,6 +203,114 @@ class PalService:
             '/waypost.pal.v1.PalService/RecommendMany',
             waypost_dot_pal_dot_v1_dot_pal__pb2.RecommendManyRequest.SerializeToString,
             waypost_dot_pal_dot_v1_dot_pal__pb2.RecommendManyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EncodeLearners(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.pal.v1.PalService/EncodeLearners',
+            waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeLearnersRequest.SerializeToString,
+            waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeLearnersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EncodeCourses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.pal.v1.PalService/EncodeCourses',
+            waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeCoursesRequest.SerializeToString,
+            waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeCoursesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EncodeVideos(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.pal.v1.PalService/EncodeVideos',
+            waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeVideosRequest.SerializeToString,
+            waypost_dot_pal_dot_v1_dot_pal__pb2.EncodeVideosResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindSimilarVideos(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.pal.v1.PalService/FindSimilarVideos',
+            waypost_dot_pal_dot_v1_dot_pal__pb2.FindSimilarVideosRequest.SerializeToString,
+            waypost_dot_pal_dot_v1_dot_pal__pb2.FindSimilarVideosResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,16 +13,26 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PalServiceStub:
-    """What a learner is likely to watch next. Videos that are watched, deleted or not yet released are left out."""
+    """What a learner is likely to watch next, and vectors for learners, courses and videos."""
 
     def __init__(self, channel: _grpc.Channel) -> None: ...
     Recommend: _grpc.UnaryUnaryMultiCallable[_pal_pb2.RecommendRequest, _pal_pb2.RecommendResponse]
-    """Recommends videos for one learner. Every view recorded before the call counts."""
+    """Recommends videos for one learner, or with `filter.allow` ranks given ones. Every view recorded before the call
+    counts. Videos that are watched or deleted, or that the learner cannot open, are left out.
+    """
     RecommendMany: _grpc.UnaryStreamMultiCallable[_pal_pb2.RecommendManyRequest, _pal_pb2.RecommendManyResponse]
     """Recommends videos for many learners, in batches. One model version answers the whole stream."""
+    EncodeLearners: _grpc.UnaryUnaryMultiCallable[_pal_pb2.EncodeLearnersRequest, _pal_pb2.EncodeLearnersResponse]
+    """Encodes learners as of given times: the state of [CLS] over the latest views before each."""
+    EncodeCourses: _grpc.UnaryUnaryMultiCallable[_pal_pb2.EncodeCoursesRequest, _pal_pb2.EncodeCoursesResponse]
+    """Encodes courses: the state of [CLS] over their videos in syllabus order."""
+    EncodeVideos: _grpc.UnaryUnaryMultiCallable[_pal_pb2.EncodeVideosRequest, _pal_pb2.EncodeVideosResponse]
+    """Encodes videos. One that was added after training is placed by its text, concepts and syllabus."""
+    FindSimilarVideos: _grpc.UnaryUnaryMultiCallable[_pal_pb2.FindSimilarVideosRequest, _pal_pb2.FindSimilarVideosResponse]
+    """Finds the videos whose vectors are nearest to those of given videos."""
 
 class PalServiceServicer(metaclass=_abc_1.ABCMeta):
-    """What a learner is likely to watch next. Videos that are watched, deleted or not yet released are left out."""
+    """What a learner is likely to watch next, and vectors for learners, courses and videos."""
 
     @_abc_1.abstractmethod
     def Recommend(
@@ -30,7 +40,9 @@ class PalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _pal_pb2.RecommendRequest,
         context: _grpc.ServicerContext,
     ) -> _pal_pb2.RecommendResponse:
-        """Recommends videos for one learner. Every view recorded before the call counts."""
+        """Recommends videos for one learner, or with `filter.allow` ranks given ones. Every view recorded before the call
+        counts. Videos that are watched or deleted, or that the learner cannot open, are left out.
+        """
 
     @_abc_1.abstractmethod
     def RecommendMany(
@@ -39,5 +51,37 @@ class PalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _abc.Iterator[_pal_pb2.RecommendManyResponse]:
         """Recommends videos for many learners, in batches. One model version answers the whole stream."""
+
+    @_abc_1.abstractmethod
+    def EncodeLearners(
+        self,
+        request: _pal_pb2.EncodeLearnersRequest,
+        context: _grpc.ServicerContext,
+    ) -> _pal_pb2.EncodeLearnersResponse:
+        """Encodes learners as of given times: the state of [CLS] over the latest views before each."""
+
+    @_abc_1.abstractmethod
+    def EncodeCourses(
+        self,
+        request: _pal_pb2.EncodeCoursesRequest,
+        context: _grpc.ServicerContext,
+    ) -> _pal_pb2.EncodeCoursesResponse:
+        """Encodes courses: the state of [CLS] over their videos in syllabus order."""
+
+    @_abc_1.abstractmethod
+    def EncodeVideos(
+        self,
+        request: _pal_pb2.EncodeVideosRequest,
+        context: _grpc.ServicerContext,
+    ) -> _pal_pb2.EncodeVideosResponse:
+        """Encodes videos. One that was added after training is placed by its text, concepts and syllabus."""
+
+    @_abc_1.abstractmethod
+    def FindSimilarVideos(
+        self,
+        request: _pal_pb2.FindSimilarVideosRequest,
+        context: _grpc.ServicerContext,
+    ) -> _pal_pb2.FindSimilarVideosResponse:
+        """Finds the videos whose vectors are nearest to those of given videos."""
 
 def add_PalServiceServicer_to_server(servicer: PalServiceServicer, server: _grpc.Server) -> None: ...
