@@ -50,6 +50,7 @@ def _texts(*names: str) -> dict[str, Type]:
 
 
 _TIME = {"time": Type.TIME}
+_ACCESS = {"release_time": Type.TIME, "close_time": Type.END_TIME, "hidden": Type.FLAG, "access_groups": Type.LIST}
 _PERIOD = {"start": Type.TIME, "end": Type.END_TIME}
 
 KINDS: Mapping[str, Kind] = {
@@ -78,15 +79,17 @@ KINDS: Mapping[str, Kind] = {
     "videos": Kind(
         _ids("video_id"),
         _ids("course_id")
-        | _texts("course_title", "chapter", "title", "text", "url", "subtitles")
-        | {"position": Type.INTEGER, "concepts": Type.LIST, "release_time": Type.TIME}
+        | _texts("course_title", "chapter", "unit", "title", "text", "url", "subtitles")
+        | {"position": Type.INTEGER, "concepts": Type.LIST}
+        | _ACCESS
         | dict.fromkeys(("duration", "clip_start", "clip_end"), Type.LENGTH),
         unless=("learner_id", "question_id", "time"),
     ),
     "questions": Kind(
         _ids("question_id"),
         _ids("course_id", "video_id", "test_id")
-        | _texts("text", "passage")
+        | _texts("unit", "text", "passage")
+        | _ACCESS
         | {"concepts": Type.LIST, "options": Type.JSON_LIST, "difficulty": Type.NUMBER},
         unless=("learner_id",),
     ),

@@ -5,7 +5,7 @@ from waypost.catalog.v1 import catalog_pb2 as pb
 from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
 from waypost.catalog_mirror import CatalogMirror
 from waypost_catalog import store
-from waypost_catalog.importing import import_table
+from waypost_catalog.importing.tables import import_table
 from waypost_catalog.service import build
 from waypost_tables.reading import open_table
 
@@ -41,7 +41,7 @@ def test_an_update_keeps_what_it_does_not_mention(catalog):
 
 
 @pytest.mark.parametrize(
-    "bad", [video(""), video("w", duration=-1), video("w", clip_start=9, clip_end=3), video("w", "")]
+    "bad", [video(""), video("w", duration=-1), video("w", clip_start=9, clip_end=3), video("w", "\0")]
 )
 def test_a_bad_video_fails_its_whole_call(catalog, bad):
     with pytest.raises(grpc.RpcError) as refusal:
@@ -85,3 +85,71 @@ def test_a_table_has_a_row_for_each_course_that_holds_a_video(channel, catalog, 
     assert [(place.course_id, place.position) for place in sets.placements] == [("a", 0), ("b", 4)]
     assert sets.placements[0].release_time.ToJsonString() == "2026-01-05T00:00:00Z"
     assert catalog.GetCourse(pb.GetCourseRequest(course_id="b")).course.title == "Biology"
+
+
+def test_questions_prerequisites_and_objectives_are_mirrored_and_deleted(channel, catalog):
+    edge, aim = pb.Prerequisite(concept="loop", requires="variable"), pb.Objective(course_id="a", text="Write " * 900)
+    questions = [
+        pb.Question(question_id="only", course_ids=["a"]),
+        pb.Question(question_id="shared", course_ids=["a"], text="Why?", options=["x", "y"]),
+        pb.Question(question_id="shared", placements=[pb.Placement(course_id="b")]),
+    ]
+    request = pb.UpsertRequest(questions=questions, prerequisites=[edge], objectives=[aim])
+    assert [catalog.Upsert(request).changed for _ in range(2)] == [6, 0]
+    mirror, videos_only = CatalogMirror(channel), CatalogMirror(channel, only_videos=True)
+    assert mirror.refresh() == videos_only.refresh()
+    assert (set(videos_only.courses), videos_only.questions) == ({"a", "b"}, {})
+    assert (mirror.questions["shared"].course_ids, mirror.questions["shared"].text) == (["a", "b"], "")
+    assert (mirror.prerequisites, list(mirror.objectives.values())) == ({("loop", "variable")}, [aim])
+
+    assert catalog.Delete(pb.DeleteRequest(course_ids=["a"], prerequisites=[edge])).deleted == 4
+    mirror.refresh()
+    assert (set(mirror.questions), mirror.deleted_question_ids) == ({"shared"}, {"only"})
+    assert (mirror.prerequisites, mirror.objectives) == (set(), {})
+    shared = catalog.GetQuestion(pb.GetQuestionRequest(question_id="shared")).question
+    assert (shared.course_ids, shared.text, shared.options) == (["b"], "Why?", ["x", "y"])
+
+
+def test_annotating_touches_neither_teachers_fields_nor_deleted_items(catalog):
+    upsert(catalog, video("v", "a", text="long", concepts=["loop"]), video("gone"))
+    catalog.Delete(pb.DeleteRequest(video_ids=["gone"]))
+    found = pb.Annotations(digest="1", links=[pb.ConceptLink(concept="array", confidence=1)])
+    request = pb.AnnotateRequest(videos=dict.fromkeys(["v", "gone", "unknown"], found))
+    assert [catalog.Annotate(request).changed for _ in range(2)] == [1, 0]
+    upsert(catalog, video("v", "a", title="Loops"))
+    assert get(catalog, "v") == video("v", "a", title="Loops", text="long", concepts=["loop"], annotations=found)
+    with pytest.raises(grpc.RpcError, match="no video"):
+        get(catalog, "gone")
+
+
+def track(language, *texts):
+    starts = [10 * at for at in range(len(texts))]
+    return pb.Subtitles(language=language, starts=starts, ends=[start + 10 for start in starts], texts=texts)
+
+
+def test_subtitles_are_replaced_by_language_and_rules_can_be_lifted(catalog):
+    shut = pb.Placement(course_id="a", release_time={"seconds": 9}, restriction={"closed": True})
+    upsert(catalog, pb.Video(video_id="v", placements=[shut], subtitles=[track("en", "a", "b"), track("fr", "c")]))
+    lifted = pb.Placement(course_id="a", release_time={}, restriction={})
+    upsert(catalog, pb.Video(video_id="v", placements=[lifted], subtitles=[track("fr"), track("en", "d")]))
+    assert get(catalog, "v") == video("v", "a", subtitles=[track("en", "d")])
+
+
+@pytest.mark.parametrize(
+    ("stretches", "language", "text"),
+    [
+        ([(0, 16), (32, 40)], "", "one two four"),
+        ([(20, 24), (20, 24), (21, 23)], "", ""),
+        ([(27, 30), (20, 23)], "", "three"),
+        ([(0, 99)], "de", "eins"),
+        ([(0, 99)], "fr", "one two three four"),
+        ([], "", ""),
+    ],
+)
+def test_a_cue_is_watched_once_half_of_it_was_played(catalog, stretches, language, text):
+    tracks = [track("en", "one", "two", "three", "four", "past the clip"), track("de-AT", "eins")]
+    upsert(catalog, video("v", subtitles=tracks, clip_end=41), video("silent"))
+    played = [pb.Stretch(start=start, end=end) for start, end in stretches]
+    playbacks = [pb.Playback(video_id=video_id, stretches=played) for video_id in ("v", "silent", "unknown")]
+    texts = catalog.GetWatchedTexts(pb.GetWatchedTextsRequest(playbacks=playbacks, language=language)).texts
+    assert [each.text if each.HasField("text") else None for each in texts] == [text, None, None]

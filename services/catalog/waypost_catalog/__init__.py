@@ -1,1 +1,1 @@
-"""Courses and their videos."""
+"""Courses, their videos, questions and objectives."""

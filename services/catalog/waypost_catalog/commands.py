@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from waypost_runtime.node import Node
     from waypost_tables.reading import Table
 
-TABLE_KINDS = ("courses", "videos")
+TABLE_KINDS = ("courses", "videos", "questions", "prerequisites", "objectives")
 
 app = typer.Typer()
 catalog = typer.Typer(help="List and delete courses and videos.", no_args_is_help=True)
@@ -19,7 +19,7 @@ app.add_typer(catalog, name="catalog")
 
 def import_content(node: "Node", path: Path, table: "Table") -> int:
     """Returns how many rows were rejected."""
-    from waypost_catalog.importing import import_table
+    from waypost_catalog.importing.tables import import_table
 
     stored, rejects = import_table(node.channel, table)
     tell_rejects(path, rejects, len(rejects))

@@ -84,6 +84,8 @@ class Video(_message.Message):
     CLIP_END_FIELD_NUMBER: _builtins.int
     SUBTITLES_FIELD_NUMBER: _builtins.int
     ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    ORIGINAL_ID_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
     """The platform's id, as opaque text."""
     title: _builtins.str
@@ -96,6 +98,10 @@ class Video(_message.Message):
     """For a clip of a longer recording, the second at which it starts."""
     clip_end: _builtins.float
     """For a clip of a longer recording, the second at which it ends. Zero means the recording's end."""
+    fingerprint: _builtins.str
+    """Tells the same content in another course, such as "youtube:ID" or a file's hash. An import sets it."""
+    original_id: _builtins.str
+    """Where a platform gives a rerun's copy a new id: the video that it copies, whose statistics hold for it too."""
     @_builtins.property
     def concepts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What it teaches. In an upsert, a list that is not empty replaces the stored one."""
@@ -106,7 +112,7 @@ class Video(_message.Message):
 
     @_builtins.property
     def subtitles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Subtitles]:
-        """Its subtitles, the spoken language first. An upsert replaces those of the same language."""
+        """Its subtitles, the spoken language first. An upsert replaces those of the same language; no cues remove them."""
 
     @_builtins.property
     def annotations(self) -> Global___Annotations:
@@ -125,10 +131,12 @@ class Video(_message.Message):
         clip_end: _builtins.float | None = ...,
         subtitles: _abc.Iterable[Global___Subtitles] | None = ...,
         annotations: Global___Annotations | None = ...,
+        fingerprint: _builtins.str | None = ...,
+        original_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_text", b"_text", "_title", b"_title", "annotations", b"annotations", "clip_end", b"clip_end", "clip_start", b"clip_start", "duration", b"duration", "text", b"text", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_fingerprint", b"_fingerprint", "_original_id", b"_original_id", "_text", b"_text", "_title", b"_title", "annotations", b"annotations", "clip_end", b"clip_end", "clip_start", b"clip_start", "duration", b"duration", "fingerprint", b"fingerprint", "original_id", b"original_id", "text", b"text", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_text", b"_text", "_title", b"_title", "annotations", b"annotations", "clip_end", b"clip_end", "clip_start", b"clip_start", "concepts", b"concepts", "duration", b"duration", "placements", b"placements", "subtitles", b"subtitles", "text", b"text", "title", b"title", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end", "_clip_start", b"_clip_start", "_duration", b"_duration", "_fingerprint", b"_fingerprint", "_original_id", b"_original_id", "_text", b"_text", "_title", b"_title", "annotations", b"annotations", "clip_end", b"clip_end", "clip_start", b"clip_start", "concepts", b"concepts", "duration", b"duration", "fingerprint", b"fingerprint", "original_id", b"original_id", "placements", b"placements", "subtitles", b"subtitles", "text", b"text", "title", b"title", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clip_end: _TypeAlias = _typing.Literal["clip_end"]  # noqa: Y015
     _WhichOneofArgType__clip_end: _TypeAlias = _typing.Literal["_clip_end", b"_clip_end"]  # noqa: Y015
@@ -136,6 +144,10 @@ class Video(_message.Message):
     _WhichOneofArgType__clip_start: _TypeAlias = _typing.Literal["_clip_start", b"_clip_start"]  # noqa: Y015
     _WhichOneofReturnType__duration: _TypeAlias = _typing.Literal["duration"]  # noqa: Y015
     _WhichOneofArgType__duration: _TypeAlias = _typing.Literal["_duration", b"_duration"]  # noqa: Y015
+    _WhichOneofReturnType__fingerprint: _TypeAlias = _typing.Literal["fingerprint"]  # noqa: Y015
+    _WhichOneofArgType__fingerprint: _TypeAlias = _typing.Literal["_fingerprint", b"_fingerprint"]  # noqa: Y015
+    _WhichOneofReturnType__original_id: _TypeAlias = _typing.Literal["original_id"]  # noqa: Y015
+    _WhichOneofArgType__original_id: _TypeAlias = _typing.Literal["_original_id", b"_original_id"]  # noqa: Y015
     _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
     _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
@@ -146,6 +158,10 @@ class Video(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__clip_start) -> _WhichOneofReturnType__clip_start | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__duration) -> _WhichOneofReturnType__duration | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fingerprint) -> _WhichOneofReturnType__fingerprint | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__original_id) -> _WhichOneofReturnType__original_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
     @_typing.overload
@@ -175,7 +191,7 @@ class Subtitles(_message.Message):
 
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each cue's plain text."""
+        """Each cue's plain text, with its line breaks."""
 
     def __init__(
         self,
@@ -270,6 +286,9 @@ class Question(_message.Message):
     DIFFICULTY_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
     ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    PLACEMENTS_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    ORIGINAL_ID_FIELD_NUMBER: _builtins.int
     question_id: _builtins.str
     """The platform's id, as opaque text."""
     video_id: _builtins.str
@@ -281,9 +300,13 @@ class Question(_message.Message):
     passage: _builtins.str
     """The reading that it refers to."""
     difficulty: _builtins.float
-    """From 0, easy, to 1, hard."""
+    """Higher is harder, such as the share of wrong answers."""
     unit: _builtins.str
     """The unit that holds it, as in Placement."""
+    fingerprint: _builtins.str
+    """As in Video."""
+    original_id: _builtins.str
+    """As in Video."""
     @_builtins.property
     def course_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The courses that ask it. An upsert adds to them."""
@@ -300,6 +323,10 @@ class Question(_message.Message):
     def annotations(self) -> Global___Annotations:
         """What models found in it. An upsert that sets this replaces it whole."""
 
+    @_builtins.property
+    def placements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placement]:
+        """When and to whom its courses open it, updated as a video's are. A course without a placement opens it to all."""
+
     def __init__(
         self,
         *,
@@ -314,13 +341,20 @@ class Question(_message.Message):
         difficulty: _builtins.float | None = ...,
         unit: _builtins.str | None = ...,
         annotations: Global___Annotations | None = ...,
+        placements: _abc.Iterable[Global___Placement] | None = ...,
+        fingerprint: _builtins.str | None = ...,
+        original_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_passage", b"_passage", "_test_id", b"_test_id", "_text", b"_text", "_unit", b"_unit", "_video_id", b"_video_id", "annotations", b"annotations", "difficulty", b"difficulty", "passage", b"passage", "test_id", b"test_id", "text", b"text", "unit", b"unit", "video_id", b"video_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_fingerprint", b"_fingerprint", "_original_id", b"_original_id", "_passage", b"_passage", "_test_id", b"_test_id", "_text", b"_text", "_unit", b"_unit", "_video_id", b"_video_id", "annotations", b"annotations", "difficulty", b"difficulty", "fingerprint", b"fingerprint", "original_id", b"original_id", "passage", b"passage", "test_id", b"test_id", "text", b"text", "unit", b"unit", "video_id", b"video_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_passage", b"_passage", "_test_id", b"_test_id", "_text", b"_text", "_unit", b"_unit", "_video_id", b"_video_id", "annotations", b"annotations", "concepts", b"concepts", "course_ids", b"course_ids", "difficulty", b"difficulty", "options", b"options", "passage", b"passage", "question_id", b"question_id", "test_id", b"test_id", "text", b"text", "unit", b"unit", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_fingerprint", b"_fingerprint", "_original_id", b"_original_id", "_passage", b"_passage", "_test_id", b"_test_id", "_text", b"_text", "_unit", b"_unit", "_video_id", b"_video_id", "annotations", b"annotations", "concepts", b"concepts", "course_ids", b"course_ids", "difficulty", b"difficulty", "fingerprint", b"fingerprint", "options", b"options", "original_id", b"original_id", "passage", b"passage", "placements", b"placements", "question_id", b"question_id", "test_id", b"test_id", "text", b"text", "unit", b"unit", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
     _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
+    _WhichOneofReturnType__fingerprint: _TypeAlias = _typing.Literal["fingerprint"]  # noqa: Y015
+    _WhichOneofArgType__fingerprint: _TypeAlias = _typing.Literal["_fingerprint", b"_fingerprint"]  # noqa: Y015
+    _WhichOneofReturnType__original_id: _TypeAlias = _typing.Literal["original_id"]  # noqa: Y015
+    _WhichOneofArgType__original_id: _TypeAlias = _typing.Literal["_original_id", b"_original_id"]  # noqa: Y015
     _WhichOneofReturnType__passage: _TypeAlias = _typing.Literal["passage"]  # noqa: Y015
     _WhichOneofArgType__passage: _TypeAlias = _typing.Literal["_passage", b"_passage"]  # noqa: Y015
     _WhichOneofReturnType__test_id: _TypeAlias = _typing.Literal["test_id"]  # noqa: Y015
@@ -333,6 +367,10 @@ class Question(_message.Message):
     _WhichOneofArgType__video_id: _TypeAlias = _typing.Literal["_video_id", b"_video_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fingerprint) -> _WhichOneofReturnType__fingerprint | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__original_id) -> _WhichOneofReturnType__original_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__passage) -> _WhichOneofReturnType__passage | None: ...
     @_typing.overload
@@ -381,13 +419,16 @@ class Objective(_message.Message):
     COURSE_ID_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     LEVELS_FIELD_NUMBER: _builtins.int
+    FROM_EXPORT_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
     """The course, or empty."""
     text: _builtins.str
     """The statement."""
+    from_export: _builtins.bool
+    """It came from an export of the course, so a later export that lacks it deletes it."""
     @_builtins.property
     def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its Bloom levels as teachers gave them."""
+        """Its Bloom levels as teachers gave them. In an upsert, a list that is not empty replaces the stored one."""
 
     def __init__(
         self,
@@ -395,18 +436,21 @@ class Objective(_message.Message):
         course_id: _builtins.str = ...,
         text: _builtins.str = ...,
         levels: _abc.Iterable[_builtins.str] | None = ...,
+        from_export: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_export", b"_from_export", "from_export", b"from_export"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_id", b"course_id", "levels", b"levels", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_export", b"_from_export", "course_id", b"course_id", "from_export", b"from_export", "levels", b"levels", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__from_export: _TypeAlias = _typing.Literal["from_export"]  # noqa: Y015
+    _WhichOneofArgType__from_export: _TypeAlias = _typing.Literal["_from_export", b"_from_export"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_export) -> _WhichOneofReturnType__from_export | None: ...
 
 Global___Objective: _TypeAlias = Objective  # noqa: Y015
 
 @_typing.final
 class Placement(_message.Message):
-    """Where a video sits in one course."""
+    """Where a video or question sits in one course."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -417,8 +461,9 @@ class Placement(_message.Message):
     RELEASE_TIME_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
     RESTRICTION_FIELD_NUMBER: _builtins.int
+    FROM_EXPORT_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
-    """The course. An unknown one is created."""
+    """The course. An unknown one is created. Empty for the URL and rules of an item that no course holds yet."""
     chapter: _builtins.str
     """The chapter's name."""
     position: _builtins.float
@@ -427,9 +472,11 @@ class Placement(_message.Message):
     """Where a learner of this course opens it."""
     unit: _builtins.str
     """The smallest part of the course that holds it together with its questions."""
+    from_export: _builtins.bool
+    """It came from an export of the course, so a later export that lacks it closes it."""
     @_builtins.property
     def release_time(self) -> _timestamp_pb2.Timestamp:
-        """When it becomes available."""
+        """When it becomes available. An upsert lifts the date by setting this to zero."""
 
     @_builtins.property
     def restriction(self) -> Global___Restriction:
@@ -445,13 +492,16 @@ class Placement(_message.Message):
         release_time: _timestamp_pb2.Timestamp | None = ...,
         unit: _builtins.str | None = ...,
         restriction: Global___Restriction | None = ...,
+        from_export: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_position", b"_position", "_unit", b"_unit", "_url", b"_url", "chapter", b"chapter", "position", b"position", "release_time", b"release_time", "restriction", b"restriction", "unit", b"unit", "url", b"url"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_from_export", b"_from_export", "_position", b"_position", "_unit", b"_unit", "_url", b"_url", "chapter", b"chapter", "from_export", b"from_export", "position", b"position", "release_time", b"release_time", "restriction", b"restriction", "unit", b"unit", "url", b"url"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_position", b"_position", "_unit", b"_unit", "_url", b"_url", "chapter", b"chapter", "course_id", b"course_id", "position", b"position", "release_time", b"release_time", "restriction", b"restriction", "unit", b"unit", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_chapter", b"_chapter", "_from_export", b"_from_export", "_position", b"_position", "_unit", b"_unit", "_url", b"_url", "chapter", b"chapter", "course_id", b"course_id", "from_export", b"from_export", "position", b"position", "release_time", b"release_time", "restriction", b"restriction", "unit", b"unit", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__chapter: _TypeAlias = _typing.Literal["chapter"]  # noqa: Y015
     _WhichOneofArgType__chapter: _TypeAlias = _typing.Literal["_chapter", b"_chapter"]  # noqa: Y015
+    _WhichOneofReturnType__from_export: _TypeAlias = _typing.Literal["from_export"]  # noqa: Y015
+    _WhichOneofArgType__from_export: _TypeAlias = _typing.Literal["_from_export", b"_from_export"]  # noqa: Y015
     _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
     _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
     _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
@@ -460,6 +510,8 @@ class Placement(_message.Message):
     _WhichOneofArgType__url: _TypeAlias = _typing.Literal["_url", b"_url"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__chapter) -> _WhichOneofReturnType__chapter | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_export) -> _WhichOneofReturnType__from_export | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
     @_typing.overload
@@ -480,7 +532,7 @@ class Restriction(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     AFTER_VIDEO_IDS_FIELD_NUMBER: _builtins.int
     closed: _builtins.bool
-    """It is hidden from learners, or has a rule that cannot be stated here."""
+    """It is hidden from learners, was taken out of the course, or has a rule that cannot be stated here."""
     @_builtins.property
     def close_time(self) -> _timestamp_pb2.Timestamp:
         """When it stops being available."""
@@ -602,6 +654,100 @@ class UpsertResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UpsertResponse: _TypeAlias = UpsertResponse  # noqa: Y015
+
+@_typing.final
+class AnnotateRequest(_message.Message):
+    """Annotations to store: at most 10,000 a call, of up to 512 KiB each."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class VideosEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Annotations: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Annotations | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class QuestionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Annotations: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Annotations | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VIDEOS_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def videos(self) -> _containers.MessageMap[_builtins.str, Global___Annotations]:
+        """By video id."""
+
+    @_builtins.property
+    def questions(self) -> _containers.MessageMap[_builtins.str, Global___Annotations]:
+        """By question id."""
+
+    def __init__(
+        self,
+        *,
+        videos: _abc.Mapping[_builtins.str, Global___Annotations] | None = ...,
+        questions: _abc.Mapping[_builtins.str, Global___Annotations] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["questions", b"questions", "videos", b"videos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnnotateRequest: _TypeAlias = AnnotateRequest  # noqa: Y015
+
+@_typing.final
+class AnnotateResponse(_message.Message):
+    """What an annotation did."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGED_FIELD_NUMBER: _builtins.int
+    changed: _builtins.int
+    """How many items' annotations differ from before."""
+    def __init__(
+        self,
+        *,
+        changed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnnotateResponse: _TypeAlias = AnnotateResponse  # noqa: Y015
 
 @_typing.final
 class GetCourseRequest(_message.Message):
@@ -742,6 +888,140 @@ class GetQuestionResponse(_message.Message):
 Global___GetQuestionResponse: _TypeAlias = GetQuestionResponse  # noqa: Y015
 
 @_typing.final
+class Stretch(_message.Message):
+    """A stretch of a video, in seconds from the start of the recording."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    start: _builtins.float
+    """Where it starts."""
+    end: _builtins.float
+    """Where it ends."""
+    def __init__(
+        self,
+        *,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stretch: _TypeAlias = Stretch  # noqa: Y015
+
+@_typing.final
+class Playback(_message.Message):
+    """What was played of one video, such as a viewing's spans from LogIngestService.GetHistory."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIDEO_ID_FIELD_NUMBER: _builtins.int
+    STRETCHES_FIELD_NUMBER: _builtins.int
+    video_id: _builtins.str
+    """The video."""
+    @_builtins.property
+    def stretches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stretch]:
+        """In any order; they may overlap."""
+
+    def __init__(
+        self,
+        *,
+        video_id: _builtins.str = ...,
+        stretches: _abc.Iterable[Global___Stretch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["stretches", b"stretches", "video_id", b"video_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Playback: _TypeAlias = Playback  # noqa: Y015
+
+@_typing.final
+class GetWatchedTextsRequest(_message.Message):
+    """Playbacks to turn into text: at most 1,000 a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLAYBACKS_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    language: _builtins.str
+    """The language of the subtitles, where a video has it; "en" also finds "en-GB". Otherwise the spoken one."""
+    @_builtins.property
+    def playbacks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Playback]:
+        """The playbacks."""
+
+    def __init__(
+        self,
+        *,
+        playbacks: _abc.Iterable[Global___Playback] | None = ...,
+        language: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["language", b"language", "playbacks", b"playbacks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetWatchedTextsRequest: _TypeAlias = GetWatchedTextsRequest  # noqa: Y015
+
+@_typing.final
+class WatchedText(_message.Message):
+    """The cues of which at least half was played, each once and in the video's order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """Their text on one line. Not set if the video is unknown or has no subtitles."""
+    language: _builtins.str
+    """The language of the subtitles, or empty if unknown."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str | None = ...,
+        language: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_text", b"_text", "text", b"text"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_text", b"_text", "language", b"language", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
+    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
+
+Global___WatchedText: _TypeAlias = WatchedText  # noqa: Y015
+
+@_typing.final
+class GetWatchedTextsResponse(_message.Message):
+    """The texts of playbacks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedCompositeFieldContainer[Global___WatchedText]:
+        """One for each playback, in the request's order."""
+
+    def __init__(
+        self,
+        *,
+        texts: _abc.Iterable[Global___WatchedText] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["texts", b"texts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetWatchedTextsResponse: _TypeAlias = GetWatchedTextsResponse  # noqa: Y015
+
+@_typing.final
 class ListChangesRequest(_message.Message):
     """Asks for the next page of changes."""
 
@@ -749,19 +1029,23 @@ class ListChangesRequest(_message.Message):
 
     CURSOR_FIELD_NUMBER: _builtins.int
     OMIT_TEXT_FIELD_NUMBER: _builtins.int
+    ONLY_VIDEOS_FIELD_NUMBER: _builtins.int
     cursor: _builtins.str
     """The cursor of the previous page, or empty for the first."""
     omit_text: _builtins.bool
     """Leaves out videos' text and subtitles, and questions' text, passage and options, which are most of their size."""
+    only_videos: _builtins.bool
+    """Lists only courses and videos."""
     def __init__(
         self,
         *,
         cursor: _builtins.str = ...,
         omit_text: _builtins.bool = ...,
+        only_videos: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "omit_text", b"omit_text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "omit_text", b"omit_text", "only_videos", b"only_videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -861,23 +1145,41 @@ class DeleteRequest(_message.Message):
 
     COURSE_IDS_FIELD_NUMBER: _builtins.int
     VIDEO_IDS_FIELD_NUMBER: _builtins.int
+    QUESTION_IDS_FIELD_NUMBER: _builtins.int
+    PREREQUISITES_FIELD_NUMBER: _builtins.int
+    OBJECTIVES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def course_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Courses to delete, along with the videos that sit in no other course."""
+        """Courses to delete, along with their objectives and the videos and questions that sit in no other course."""
 
     @_builtins.property
     def video_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Videos to delete. An id known only from events may be deleted too, so that it is never recommended."""
+
+    @_builtins.property
+    def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Questions to delete."""
+
+    @_builtins.property
+    def prerequisites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prerequisite]:
+        """Prerequisites to delete."""
+
+    @_builtins.property
+    def objectives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Objective]:
+        """Objectives to delete, named by course and text."""
 
     def __init__(
         self,
         *,
         course_ids: _abc.Iterable[_builtins.str] | None = ...,
         video_ids: _abc.Iterable[_builtins.str] | None = ...,
+        question_ids: _abc.Iterable[_builtins.str] | None = ...,
+        prerequisites: _abc.Iterable[Global___Prerequisite] | None = ...,
+        objectives: _abc.Iterable[Global___Objective] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_ids", b"course_ids", "video_ids", b"video_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_ids", b"course_ids", "objectives", b"objectives", "prerequisites", b"prerequisites", "question_ids", b"question_ids", "video_ids", b"video_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -891,7 +1193,7 @@ class DeleteResponse(_message.Message):
 
     DELETED_FIELD_NUMBER: _builtins.int
     deleted: _builtins.int
-    """How many stored courses and videos were deleted."""
+    """How many stored items were deleted."""
     def __init__(
         self,
         *,

@@ -40,6 +40,11 @@ class CatalogServiceStub:
                 request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.UpsertRequest.SerializeToString,
                 response_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.UpsertResponse.FromString,
                 _registered_method=True)
+        self.Annotate = channel.unary_unary(
+                '/waypost.catalog.v1.CatalogService/Annotate',
+                request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.AnnotateRequest.SerializeToString,
+                response_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.AnnotateResponse.FromString,
+                _registered_method=True)
         self.GetCourse = channel.unary_unary(
                 '/waypost.catalog.v1.CatalogService/GetCourse',
                 request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetCourseRequest.SerializeToString,
@@ -54,6 +59,11 @@ class CatalogServiceStub:
                 '/waypost.catalog.v1.CatalogService/GetQuestion',
                 request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionRequest.SerializeToString,
                 response_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionResponse.FromString,
+                _registered_method=True)
+        self.GetWatchedTexts = channel.unary_unary(
+                '/waypost.catalog.v1.CatalogService/GetWatchedTexts',
+                request_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetWatchedTextsRequest.SerializeToString,
+                response_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetWatchedTextsResponse.FromString,
                 _registered_method=True)
         self.ListChanges = channel.unary_unary(
                 '/waypost.catalog.v1.CatalogService/ListChanges',
@@ -78,6 +88,13 @@ class CatalogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Annotate(self, request, context):
+        """Replaces what models found in videos and questions. It changes nothing else, and passes over unknown or deleted ids.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetCourse(self, request, context):
         """Reads one course. NOT_FOUND if it is unknown or deleted.
         """
@@ -94,6 +111,13 @@ class CatalogServiceServicer:
 
     def GetQuestion(self, request, context):
         """Reads one question. NOT_FOUND if it is unknown or deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWatchedTexts(self, request, context):
+        """Gives the subtitle text inside the stretches of videos that were played.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -121,6 +145,11 @@ def add_CatalogServiceServicer_to_server(servicer, server):
                     request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.UpsertRequest.FromString,
                     response_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.UpsertResponse.SerializeToString,
             ),
+            'Annotate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Annotate,
+                    request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.AnnotateRequest.FromString,
+                    response_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.AnnotateResponse.SerializeToString,
+            ),
             'GetCourse': grpc.unary_unary_rpc_method_handler(
                     servicer.GetCourse,
                     request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetCourseRequest.FromString,
@@ -135,6 +164,11 @@ def add_CatalogServiceServicer_to_server(servicer, server):
                     servicer.GetQuestion,
                     request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionRequest.FromString,
                     response_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionResponse.SerializeToString,
+            ),
+            'GetWatchedTexts': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWatchedTexts,
+                    request_deserializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetWatchedTextsRequest.FromString,
+                    response_serializer=waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetWatchedTextsResponse.SerializeToString,
             ),
             'ListChanges': grpc.unary_unary_rpc_method_handler(
                     servicer.ListChanges,
@@ -175,6 +209,33 @@ class CatalogService:
             '/waypost.catalog.v1.CatalogService/Upsert',
             waypost_dot_catalog_dot_v1_dot_catalog__pb2.UpsertRequest.SerializeToString,
             waypost_dot_catalog_dot_v1_dot_catalog__pb2.UpsertResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Annotate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.catalog.v1.CatalogService/Annotate',
+            waypost_dot_catalog_dot_v1_dot_catalog__pb2.AnnotateRequest.SerializeToString,
+            waypost_dot_catalog_dot_v1_dot_catalog__pb2.AnnotateResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -256,6 +317,33 @@ class CatalogService:
             '/waypost.catalog.v1.CatalogService/GetQuestion',
             waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionRequest.SerializeToString,
             waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetQuestionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWatchedTexts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.catalog.v1.CatalogService/GetWatchedTexts',
+            waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetWatchedTextsRequest.SerializeToString,
+            waypost_dot_catalog_dot_v1_dot_catalog__pb2.GetWatchedTextsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -18,12 +18,16 @@ class CatalogServiceStub:
     def __init__(self, channel: _grpc.Channel) -> None: ...
     Upsert: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.UpsertRequest, _catalog_pb2.UpsertResponse]
     """Adds or updates content, all of it or none. Fields that are not set keep their stored values."""
+    Annotate: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.AnnotateRequest, _catalog_pb2.AnnotateResponse]
+    """Replaces what models found in videos and questions. It changes nothing else, and passes over unknown or deleted ids."""
     GetCourse: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetCourseRequest, _catalog_pb2.GetCourseResponse]
     """Reads one course. NOT_FOUND if it is unknown or deleted."""
     GetVideo: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetVideoRequest, _catalog_pb2.GetVideoResponse]
     """Reads one video. NOT_FOUND if it is unknown or deleted."""
     GetQuestion: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetQuestionRequest, _catalog_pb2.GetQuestionResponse]
     """Reads one question. NOT_FOUND if it is unknown or deleted."""
+    GetWatchedTexts: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetWatchedTextsRequest, _catalog_pb2.GetWatchedTextsResponse]
+    """Gives the subtitle text inside the stretches of videos that were played."""
     ListChanges: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListChangesRequest, _catalog_pb2.ListChangesResponse]
     """Pages through what changed after a cursor. Without a cursor it lists the whole catalogue."""
     Delete: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.DeleteRequest, _catalog_pb2.DeleteResponse]
@@ -39,6 +43,14 @@ class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _catalog_pb2.UpsertResponse:
         """Adds or updates content, all of it or none. Fields that are not set keep their stored values."""
+
+    @_abc_1.abstractmethod
+    def Annotate(
+        self,
+        request: _catalog_pb2.AnnotateRequest,
+        context: _grpc.ServicerContext,
+    ) -> _catalog_pb2.AnnotateResponse:
+        """Replaces what models found in videos and questions. It changes nothing else, and passes over unknown or deleted ids."""
 
     @_abc_1.abstractmethod
     def GetCourse(
@@ -63,6 +75,14 @@ class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _catalog_pb2.GetQuestionResponse:
         """Reads one question. NOT_FOUND if it is unknown or deleted."""
+
+    @_abc_1.abstractmethod
+    def GetWatchedTexts(
+        self,
+        request: _catalog_pb2.GetWatchedTextsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _catalog_pb2.GetWatchedTextsResponse:
+        """Gives the subtitle text inside the stretches of videos that were played."""
 
     @_abc_1.abstractmethod
     def ListChanges(
