@@ -1,6 +1,7 @@
 from datetime import timedelta
 
-from waypost.catalog.v1.catalog_pb2 import Placement
+from waypost.catalog.v1.catalog_pb2 import Placement, Question, UpsertRequest
+from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
 from waypost.log_ingest.v1 import log_ingest_pb2 as pb
 from waypost_log_ingest import exports
 
@@ -62,6 +63,28 @@ def test_export_by_course_and_date(log):
     assert log.table(since_time=second, until_time=second)["video_id"].to_list() == ["named"]
     unmatched = log.stub.ListUnmatchedVideos(pb.ListUnmatchedVideosRequest()).videos
     assert [video.video_id for video in unmatched] == ["named", "stray"]
+
+
+def test_an_answer_without_a_course_counts_where_its_question_is_asked(log):
+    CatalogServiceStub(log.node.channel).Upsert(UpsertRequest(questions=[Question(question_id="q", course_ids=["c"])]))
+    log.record(log.answer(0), log.answer(1, course_id="other"), log.answer(2, "stray"), log.answer(3, learner_id="bob"))
+    assert log.table("answers", course_id="c")["learner_id", "question_id"].rows() == [("ann", "q"), ("bob", "q")]
+
+
+def test_revisions_tell_whose_rows_changed(log):
+    def revisions():
+        return log.stub.GetRevision(pb.GetRevisionRequest(learner_id="ann"))
+
+    assert revisions().learner_revision == 0
+    log.record(log.answer(0))
+    first = revisions()
+    log.record(log.answer(0, learner_id="bob"))
+    assert revisions().revision > first.revision
+    assert revisions().learner_revision == first.learner_revision > 0
+    log.record(*log.beats(0, [0]))
+    assert revisions().learner_revision == revisions().revision
+    log.record(log.event("alias", learner_id="bob", alias="ann"))
+    assert (revisions().learner_id, revisions().reset_revision) == ("bob", revisions().revision)
 
 
 def test_staff_can_be_left_out(log):

@@ -69,7 +69,7 @@ def _move_data(transaction: Transaction, holders: dict[str, str], revision: int)
         f" learner_id = (SELECT learner_id FROM aliases WHERE alias = viewings.learner_id) WHERE {theirs}",
         ids=aliases,
     )
-    events = read_events(transaction, ("identity", *FIELDS), theirs, ids=aliases).sort("id")
+    events = read_events(transaction, ("kind", "identity", *FIELDS), theirs, ids=aliases).sort("id")
     if events.height:
         gainers.update(events["learner_id"])
         transaction.change(f"DELETE FROM events WHERE {theirs}", ids=aliases)

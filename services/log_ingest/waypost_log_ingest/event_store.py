@@ -24,7 +24,7 @@ FIELDS = (
 )
 _UNTIMED = "FROM events WHERE learner_id = ANY(:ids) AND kind = :kind AND time IS NULL AND event_id IS NULL"
 _ON_REPEAT = (
-    "(learner_id, identity) DO UPDATE SET corrected = true, "
+    "(kind, learner_id, identity) DO UPDATE SET corrected = true, "
     + ", ".join(f'"{name}" = excluded."{name}"' for name in ("revision", "received", *FIELDS))
     + " WHERE excluded.time < events.time OR (events.time IS NULL AND excluded.time IS NOT NULL)"
     + " OR (excluded.time = events.time AND events.text IS NULL AND excluded.text IS NOT NULL)"  # xAPI omits text.
@@ -82,8 +82,9 @@ def make_room_for_untimed(transaction: Transaction, events: pl.DataFrame, untime
 
 
 def read_events(transaction: Transaction, fields: Sequence[str], condition: str, **parameters: object) -> pl.DataFrame:
-    """The named fields, after id, learner_id, kind and received. Times stay integers."""
-    schema: dict[str, Any] = {"id": pl.Int64, "learner_id": pl.String, "kind": pl.String, "received": pl.Int64}
-    schema |= {name: pl.Int64 if SCHEMA.get(name, TIME) == TIME else SCHEMA[name] for name in fields}
+    """The named fields, after id, learner_id and received. Times stay integers."""
+    types = SCHEMA | {"kind": pl.String}
+    schema: dict[str, Any] = {"id": pl.Int64, "learner_id": pl.String, "received": pl.Int64}
+    schema |= {name: pl.Int64 if types.get(name, TIME) == TIME else types[name] for name in fields}
     names = ", ".join(f'"{name}"' for name in schema)
     return transaction.frame(f"SELECT {names} FROM events WHERE {condition}", schema, **parameters)

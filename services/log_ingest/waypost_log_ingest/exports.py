@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -41,6 +42,14 @@ class Selection:
     learner_ids: Sequence[str] = ()
 
 
+class _Course(NamedTuple):
+    """A row that names no course belongs to those that hold its video or question."""
+
+    course_id: str
+    item_column: str
+    item_ids: list[str]
+
+
 class Exports:
     def __init__(self, database: Database, rules: JoinRules, catalog: CatalogMirror) -> None:
         self._database = database
@@ -48,19 +57,17 @@ class Exports:
         self._catalog = catalog
 
     def table(self, selection: Selection) -> Iterator[pl.DataFrame]:
-        course_videos = self._videos_of(selection.course_id) if selection.course_id else []
+        course = self._course(selection) if selection.course_id else None
+        with self._database.reading() as transaction:
+            chosen = _chosen_learners(transaction, selection, course)
         after: str | None = ""
         while after is not None:
             with self._database.reading() as transaction:
-                learners, parameters, after = _next_learners(transaction, selection, after)
+                learners, parameters, after = _next_learners(transaction, selection.kind, chosen, after)
                 rows = self._rows(transaction, selection, learners, parameters)
-                if selection.course_id:
-                    in_course = pl.col("course_id") == selection.course_id
-                    rows = rows.filter(
-                        in_course.fill_null(pl.col("video_id").is_in(course_videos))
-                        if selection.kind == "view"
-                        else in_course
-                    )
+                if course:
+                    by_item = pl.col(course.item_column).is_in(course.item_ids)
+                    rows = rows.filter((pl.col("course_id") == course.course_id).fill_null(by_item))
                 if selection.pseudonymise:
                     rows = _pseudonymised(transaction, rows)
             yield _with_times(rows)
@@ -70,7 +77,7 @@ class Exports:
         with self._database.reading() as transaction:
             ids = ids_of_person(transaction, learner_id)
             theirs = "learner_id = ANY(:ids)"
-            events = read_events(transaction, FIELDS, theirs, ids=ids).sort("time", "id").drop("id")
+            events = read_events(transaction, ("kind", *FIELDS), theirs, ids=ids).sort("time", "id").drop("id")
             letters = read_dead_letters(transaction, f"{theirs} OR alias = ANY(:ids) ORDER BY id", ids=ids)
             tables = {
                 "ids": pl.DataFrame({"learner_id": ids}),
@@ -95,10 +102,17 @@ class Exports:
         self._catalog.refresh()
         return video_ids.difference(self._catalog.videos, self._catalog.deleted_video_ids)
 
-    def _videos_of(self, course_id: str) -> list[str]:
+    def _course(self, selection: Selection) -> _Course:
+        course_id = selection.course_id
+        if selection.kind in ("enrolment", "outcome"):
+            return _Course(course_id, "course_id", [])
         self._catalog.refresh()
-        videos = self._catalog.videos.values()
-        return [video.video_id for video in videos if any(place.course_id == course_id for place in video.placements)]
+        if selection.kind == "answer":
+            questions = self._catalog.questions.items()
+            return _Course(course_id, "question_id", [key for key, each in questions if course_id in each.course_ids])
+        videos = self._catalog.videos.items()
+        held = [key for key, video in videos if any(place.course_id == course_id for place in video.placements)]
+        return _Course(course_id, "video_id", held)
 
     def _rows(
         self, transaction: Transaction, selection: Selection, learners: str, parameters: dict[str, object]
@@ -126,21 +140,39 @@ class Exports:
         return without_staff(rows, enrolments_table(events_of("enrolment"))) if selection.exclude_staff else rows
 
 
+def _rows_of(kind: str) -> list[str]:
+    """The FROM and WHERE clauses that find a kind's rows."""
+    return ["events WHERE kind = :kind", *(["viewings WHERE true"] if kind == "view" else [])]
+
+
+def _chosen_learners(transaction: Transaction, selection: Selection, course: _Course | None) -> list[str] | None:
+    """Stored ids, or None for everyone."""
+    if selection.learner_ids:
+        holders = stored_ids(transaction, list(selection.learner_ids))
+        return [holders.get(learner_id, learner_id) for learner_id in selection.learner_ids]
+    if course is None:
+        return None
+    in_course = f"(course_id = :course_id OR (course_id IS NULL AND {course.item_column} = ANY(:item_ids)))"
+    sql = " UNION ".join(f"SELECT DISTINCT learner_id FROM {rows} AND {in_course}" for rows in _rows_of(selection.kind))
+    found = transaction.rows(sql, kind=selection.kind, course_id=course.course_id, item_ids=course.item_ids)
+    return [learner_id for (learner_id,) in found]
+
+
 def _next_learners(
-    transaction: Transaction, selection: Selection, after: str
+    transaction: Transaction, kind: str, chosen: list[str] | None, after: str
 ) -> tuple[str, dict[str, object], str | None]:
     """An SQL condition for the next range of learners, its parameters, and the range's last id unless it is the end."""
     learners, parameters = "learner_id > :after", dict[str, object](after=after)
-    if selection.learner_ids:
-        holders = stored_ids(transaction, list(selection.learner_ids))
+    if chosen is not None:
         learners += " AND learner_id = ANY(:chosen)"
-        parameters["chosen"] = [holders.get(learner_id, learner_id) for learner_id in selection.learner_ids]
+        parameters["chosen"] = chosen
     ends = [
         transaction.value(
-            f"SELECT learner_id FROM {table} WHERE {learners} ORDER BY learner_id LIMIT 1 OFFSET {_RANGE_ROWS}",
+            f"SELECT learner_id FROM {rows} AND {learners} ORDER BY learner_id LIMIT 1 OFFSET {_RANGE_ROWS}",
+            kind=kind,
             **parameters,
         )
-        for table in (("events", "viewings") if selection.kind == "view" else ("events",))
+        for rows in _rows_of(kind)
     ]
     last = min(filter(None, ends), default=None)
     if last is None:

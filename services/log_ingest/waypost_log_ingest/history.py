@@ -67,7 +67,7 @@ class Histories:
             reset = place.seen_revision is None or not _only_follows_on(transaction, place)
             events = read_events(
                 transaction,
-                FIELDS,
+                ("kind", *FIELDS),
                 f"{_LEARNER} AND revision > :seen ORDER BY coalesce(time, {_NO_TIME}), id",
                 learner_id=place.learner_id,
                 seen=0 if reset else place.seen_revision,
@@ -79,6 +79,18 @@ class Histories:
         if played or is_view.any():
             viewings = viewings_table(played, events.filter(is_view), self._catalog)
         return History(place.learner_id, viewings, events.filter(~is_view), place.cursor(newest), reset)
+
+    def revisions(self, learner_id: str) -> tuple[int, int, str, int]:
+        """The store's revision, that of its last reset, the learner's stored id and the revision of their last row."""
+        newest = "(SELECT coalesce(max(revision), 0) FROM {} WHERE learner_id = holder)"
+        with self._database.reading() as transaction:
+            ((revision, reset_revision, holder, *theirs),) = transaction.rows(
+                f"SELECT revision, reset_revision, holder, {newest.format('events')}, {newest.format('viewings')}"
+                " FROM log_state,"
+                " (SELECT coalesce((SELECT learner_id FROM aliases WHERE alias = :id), :id) AS holder) AS person",
+                id=learner_id,
+            )
+        return revision, reset_revision, holder, max(theirs)
 
 
 def _place(transaction: Transaction, learner_id: str, cursor: str) -> _Place:

@@ -100,6 +100,12 @@ class LogIngestServicer(LogIngestServiceServicer):
             video_ids=video_ids, start_millis=starts, cursor=cursor, reset=sequence is not None
         )
 
+    def GetRevision(self, request: pb.GetRevisionRequest, context: Context) -> pb.GetRevisionResponse:
+        revision, reset_revision, learner_id, theirs = self._histories.revisions(request.learner_id)
+        return pb.GetRevisionResponse(
+            revision=revision, reset_revision=reset_revision, learner_id=learner_id, learner_revision=theirs
+        )
+
     def Export(self, request: pb.ExportRequest, context: Context) -> Iterator[pb.ExportResponse]:
         if request.table not in _KIND_OF_TABLE:
             raise invalid_argument("table is missing")

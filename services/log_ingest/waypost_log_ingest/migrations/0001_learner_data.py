@@ -67,7 +67,8 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Double) for name in ("seconds", "watch_percentage", "correct")),
         *(sa.Column(name, sa.Boolean) for name in ("passed", "dropped")),
         sa.Column("text", sa.Text),
-        sa.Index("events_by_identity", "learner_id", "identity", unique=True),
+        # The kind stands first, so that an export reads only its own table's rows.
+        sa.Index("events_by_identity", "kind", "learner_id", "identity", unique=True),
         sa.Index("events_by_learner", "learner_id", "revision"),
     )
     op.create_table(

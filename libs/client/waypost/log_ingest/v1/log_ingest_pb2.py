@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from waypost.log_ingest.v1 import event_pb2 as waypost_dot_log__ingest_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&waypost/log_ingest/v1/log_ingest.proto\x12\x15waypost.log_ingest.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!waypost/log_ingest/v1/event.proto\"f\n\x13RecordEventsRequest\x12,\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x1c.waypost.log_ingest.v1.Event\x12\x11\n\tdocuments\x18\x02 \x03(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\"U\n\x0b\x45ventResult\x12\x37\n\x0b\x64isposition\x18\x01 \x01(\x0e\x32\".waypost.log_ingest.v1.Disposition\x12\r\n\x05\x63\x61use\x18\x02 \x01(\t\"K\n\x14RecordEventsResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\".waypost.log_ingest.v1.EventResult\"\xee\x01\n\x13ImportEventsRequest\x12\r\n\x05\x61rrow\x18\x01 \x01(\x0c\x12\x32\n\x07rejects\x18\x02 \x03(\x0b\x32!.waypost.log_ingest.v1.DeadLetter\x12\x0c\n\x04\x66ile\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12<\n\x0euntimed_policy\x18\x05 \x01(\x0e\x32$.waypost.log_ingest.v1.UntimedPolicy\x12 \n\x13keep_after_revision\x18\x06 \x01(\x03H\x00\x88\x01\x01\x42\x16\n\x14_keep_after_revision\"\xbc\x01\n\x14ImportEventsResponse\x12\x10\n\x08recorded\x18\x01 \x01(\x03\x12\x10\n\x08rejected\x18\x02 \x01(\x03\x12\x0f\n\x07\x62locked\x18\x03 \x01(\x03\x12\x0f\n\x07\x65xpired\x18\x04 \x01(\x03\x12\x32\n\x07rejects\x18\x05 \x03(\x0b\x32!.waypost.log_ingest.v1.DeadLetter\x12\x18\n\x10unmatched_videos\x18\x06 \x01(\x03\x12\x10\n\x08revision\x18\x07 \x01(\x03\"\xab\x01\n\nDeadLetter\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\x03\x12\r\n\x05\x63\x61use\x18\x04 \x01(\t\x12\x0f\n\x07payload\x18\x05 \x01(\t\x12\x12\n\nlearner_id\x18\x06 \x01(\t\x12\x30\n\x0creceive_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61lias\x18\x08 \x01(\t\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\"\xf3\x02\n\x07Viewing\x12\x10\n\x08video_id\x18\x01 \x01(\t\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x07seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\testimated\x18\x06 \x01(\x08\x12\x15\n\x08\x63overage\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x0etotal_coverage\x18\x08 \x01(\x01H\x02\x88\x01\x01\x12*\n\x05spans\x18\t \x03(\x0b\x32\x1b.waypost.log_ingest.v1.Span\x12\x30\n\x0creceive_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.TimestampB\n\n\x08_secondsB\x0b\n\t_coverageB\x11\n\x0f_total_coverage\"7\n\x11GetHistoryRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xa7\x01\n\x12GetHistoryResponse\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x30\n\x08viewings\x18\x02 \x03(\x0b\x32\x1e.waypost.log_ingest.v1.Viewing\x12,\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1c.waypost.log_ingest.v1.Event\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\x12\r\n\x05reset\x18\x05 \x01(\x08\"=\n\x17GetWatchSequenceRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"b\n\x18GetWatchSequenceResponse\x12\x11\n\tvideo_ids\x18\x01 \x03(\t\x12\x14\n\x0cstart_millis\x18\x02 \x03(\x03\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\r\n\x05reset\x18\x04 \x01(\x08\"\xf1\x01\n\rExportRequest\x12+\n\x05table\x18\x01 \x01(\x0e\x32\x1c.waypost.log_ingest.v1.Table\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nsince_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nuntil_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rexclude_staff\x18\x05 \x01(\x08\x12\x14\n\x0cpseudonymise\x18\x06 \x01(\x08\x12\x13\n\x0blearner_ids\x18\x07 \x03(\t\"\x1f\n\x0e\x45xportResponse\x12\r\n\x05\x61rrow\x18\x01 \x01(\x0c\"*\n\x14\x45xportLearnerRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"5\n\x15\x45xportLearnerResponse\x12\r\n\x05table\x18\x01 \x01(\t\x12\r\n\x05\x61rrow\x18\x02 \x01(\x0c\")\n\x13\x45raseLearnerRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"\xb7\x01\n\x14\x45raseLearnerResponse\x12\x13\n\x0blearner_ids\x18\x01 \x03(\t\x12I\n\x07\x64\x65leted\x18\x02 \x03(\x0b\x32\x38.waypost.log_ingest.v1.EraseLearnerResponse.DeletedEntry\x12\x0f\n\x07remains\x18\x03 \x03(\t\x1a.\n\x0c\x44\x65letedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"(\n\x12LiftErasureRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"%\n\x13LiftErasureResponse\x12\x0e\n\x06lifted\x18\x01 \x01(\x08\"*\n\x16ListDeadLettersRequest\x12\x10\n\x08\x61\x66ter_id\x18\x01 \x01(\x03\"R\n\x17ListDeadLettersResponse\x12\x37\n\x0c\x64\x65\x61\x64_letters\x18\x01 \x03(\x0b\x32!.waypost.log_ingest.v1.DeadLetter\"\xb2\x01\n\x18ReplayDeadLettersRequest\x12\x0b\n\x03ids\x18\x01 \x03(\x03\x12U\n\x0b\x63orrections\x18\x02 \x03(\x0b\x32@.waypost.log_ingest.v1.ReplayDeadLettersRequest.CorrectionsEntry\x1a\x32\n\x10\x43orrectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb0\x01\n\x19ReplayDeadLettersResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x03\x12P\n\x08rejected\x18\x02 \x03(\x0b\x32>.waypost.log_ingest.v1.ReplayDeadLettersResponse.RejectedEntry\x1a/\n\rRejectedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1c\n\x1aListUnmatchedVideosRequest\"4\n\x0eUnmatchedVideo\x12\x10\n\x08video_id\x18\x01 \x01(\t\x12\x10\n\x08learners\x18\x02 \x01(\x03\"T\n\x1bListUnmatchedVideosResponse\x12\x35\n\x06videos\x18\x01 \x03(\x0b\x32%.waypost.log_ingest.v1.UnmatchedVideo*\x90\x01\n\x0b\x44isposition\x12\x1b\n\x17\x44ISPOSITION_UNSPECIFIED\x10\x00\x12\x18\n\x14\x44ISPOSITION_RECORDED\x10\x01\x12\x17\n\x13\x44ISPOSITION_IGNORED\x10\x02\x12\x18\n\x14\x44ISPOSITION_REJECTED\x10\x03\x12\x17\n\x13\x44ISPOSITION_BLOCKED\x10\x04*f\n\rUntimedPolicy\x12\x1e\n\x1aUNTIMED_POLICY_UNSPECIFIED\x10\x00\x12\x19\n\x15UNTIMED_POLICY_APPEND\x10\x01\x12\x1a\n\x16UNTIMED_POLICY_REPLACE\x10\x02*\x83\x01\n\x05Table\x12\x15\n\x11TABLE_UNSPECIFIED\x10\x00\x12\x12\n\x0eTABLE_VIEWINGS\x10\x01\x12\x11\n\rTABLE_ANSWERS\x10\x02\x12\x12\n\x0eTABLE_ACTIVITY\x10\x03\x12\x14\n\x10TABLE_ENROLMENTS\x10\x04\x12\x12\n\x0eTABLE_OUTCOMES\x10\x05\x32\xea\t\n\x10LogIngestService\x12g\n\x0cRecordEvents\x12*.waypost.log_ingest.v1.RecordEventsRequest\x1a+.waypost.log_ingest.v1.RecordEventsResponse\x12i\n\x0cImportEvents\x12*.waypost.log_ingest.v1.ImportEventsRequest\x1a+.waypost.log_ingest.v1.ImportEventsResponse(\x01\x12\x66\n\nGetHistory\x12(.waypost.log_ingest.v1.GetHistoryRequest\x1a).waypost.log_ingest.v1.GetHistoryResponse\"\x03\x90\x02\x01\x12x\n\x10GetWatchSequence\x12..waypost.log_ingest.v1.GetWatchSequenceRequest\x1a/.waypost.log_ingest.v1.GetWatchSequenceResponse\"\x03\x90\x02\x01\x12\\\n\x06\x45xport\x12$.waypost.log_ingest.v1.ExportRequest\x1a%.waypost.log_ingest.v1.ExportResponse\"\x03\x90\x02\x01\x30\x01\x12q\n\rExportLearner\x12+.waypost.log_ingest.v1.ExportLearnerRequest\x1a,.waypost.log_ingest.v1.ExportLearnerResponse\"\x03\x90\x02\x01\x30\x01\x12l\n\x0c\x45raseLearner\x12*.waypost.log_ingest.v1.EraseLearnerRequest\x1a+.waypost.log_ingest.v1.EraseLearnerResponse\"\x03\x90\x02\x02\x12i\n\x0bLiftErasure\x12).waypost.log_ingest.v1.LiftErasureRequest\x1a*.waypost.log_ingest.v1.LiftErasureResponse\"\x03\x90\x02\x02\x12u\n\x0fListDeadLetters\x12-.waypost.log_ingest.v1.ListDeadLettersRequest\x1a..waypost.log_ingest.v1.ListDeadLettersResponse\"\x03\x90\x02\x01\x12{\n\x11ReplayDeadLetters\x12/.waypost.log_ingest.v1.ReplayDeadLettersRequest\x1a\x30.waypost.log_ingest.v1.ReplayDeadLettersResponse\"\x03\x90\x02\x02\x12\x81\x01\n\x13ListUnmatchedVideos\x12\x31.waypost.log_ingest.v1.ListUnmatchedVideosRequest\x1a\x32.waypost.log_ingest.v1.ListUnmatchedVideosResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&waypost/log_ingest/v1/log_ingest.proto\x12\x15waypost.log_ingest.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!waypost/log_ingest/v1/event.proto\"f\n\x13RecordEventsRequest\x12,\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x1c.waypost.log_ingest.v1.Event\x12\x11\n\tdocuments\x18\x02 \x03(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\"U\n\x0b\x45ventResult\x12\x37\n\x0b\x64isposition\x18\x01 \x01(\x0e\x32\".waypost.log_ingest.v1.Disposition\x12\r\n\x05\x63\x61use\x18\x02 \x01(\t\"K\n\x14RecordEventsResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\".waypost.log_ingest.v1.EventResult\"\xee\x01\n\x13ImportEventsRequest\x12\r\n\x05\x61rrow\x18\x01 \x01(\x0c\x12\x32\n\x07rejects\x18\x02 \x03(\x0b\x32!.waypost.log_ingest.v1.DeadLetter\x12\x0c\n\x04\x66ile\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12<\n\x0euntimed_policy\x18\x05 \x01(\x0e\x32$.waypost.log_ingest.v1.UntimedPolicy\x12 \n\x13keep_after_revision\x18\x06 \x01(\x03H\x00\x88\x01\x01\x42\x16\n\x14_keep_after_revision\"\xbc\x01\n\x14ImportEventsResponse\x12\x10\n\x08recorded\x18\x01 \x01(\x03\x12\x10\n\x08rejected\x18\x02 \x01(\x03\x12\x0f\n\x07\x62locked\x18\x03 \x01(\x03\x12\x0f\n\x07\x65xpired\x18\x04 \x01(\x03\x12\x32\n\x07rejects\x18\x05 \x03(\x0b\x32!.waypost.log_ingest.v1.DeadLetter\x12\x18\n\x10unmatched_videos\x18\x06 \x01(\x03\x12\x10\n\x08revision\x18\x07 \x01(\x03\"\xab\x01\n\nDeadLetter\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\x03\x12\r\n\x05\x63\x61use\x18\x04 \x01(\t\x12\x0f\n\x07payload\x18\x05 \x01(\t\x12\x12\n\nlearner_id\x18\x06 \x01(\t\x12\x30\n\x0creceive_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61lias\x18\x08 \x01(\t\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\"\xf3\x02\n\x07Viewing\x12\x10\n\x08video_id\x18\x01 \x01(\t\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x07seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\testimated\x18\x06 \x01(\x08\x12\x15\n\x08\x63overage\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x0etotal_coverage\x18\x08 \x01(\x01H\x02\x88\x01\x01\x12*\n\x05spans\x18\t \x03(\x0b\x32\x1b.waypost.log_ingest.v1.Span\x12\x30\n\x0creceive_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.TimestampB\n\n\x08_secondsB\x0b\n\t_coverageB\x11\n\x0f_total_coverage\"7\n\x11GetHistoryRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xa7\x01\n\x12GetHistoryResponse\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x30\n\x08viewings\x18\x02 \x03(\x0b\x32\x1e.waypost.log_ingest.v1.Viewing\x12,\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1c.waypost.log_ingest.v1.Event\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\x12\r\n\x05reset\x18\x05 \x01(\x08\"=\n\x17GetWatchSequenceRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"b\n\x18GetWatchSequenceResponse\x12\x11\n\tvideo_ids\x18\x01 \x03(\t\x12\x14\n\x0cstart_millis\x18\x02 \x03(\x03\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\r\n\x05reset\x18\x04 \x01(\x08\"(\n\x12GetRevisionRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"m\n\x13GetRevisionResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x16\n\x0ereset_revision\x18\x02 \x01(\x03\x12\x12\n\nlearner_id\x18\x03 \x01(\t\x12\x18\n\x10learner_revision\x18\x04 \x01(\x03\"\xf1\x01\n\rExportRequest\x12+\n\x05table\x18\x01 \x01(\x0e\x32\x1c.waypost.log_ingest.v1.Table\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nsince_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nuntil_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rexclude_staff\x18\x05 \x01(\x08\x12\x14\n\x0cpseudonymise\x18\x06 \x01(\x08\x12\x13\n\x0blearner_ids\x18\x07 \x03(\t\"\x1f\n\x0e\x45xportResponse\x12\r\n\x05\x61rrow\x18\x01 \x01(\x0c\"*\n\x14\x45xportLearnerRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"5\n\x15\x45xportLearnerResponse\x12\r\n\x05table\x18\x01 \x01(\t\x12\r\n\x05\x61rrow\x18\x02 \x01(\x0c\")\n\x13\x45raseLearnerRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"\xb7\x01\n\x14\x45raseLearnerResponse\x12\x13\n\x0blearner_ids\x18\x01 \x03(\t\x12I\n\x07\x64\x65leted\x18\x02 \x03(\x0b\x32\x38.waypost.log_ingest.v1.EraseLearnerResponse.DeletedEntry\x12\x0f\n\x07remains\x18\x03 \x03(\t\x1a.\n\x0c\x44\x65letedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"(\n\x12LiftErasureRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\"%\n\x13LiftErasureResponse\x12\x0e\n\x06lifted\x18\x01 \x01(\x08\"*\n\x16ListDeadLettersRequest\x12\x10\n\x08\x61\x66ter_id\x18\x01 \x01(\x03\"R\n\x17ListDeadLettersResponse\x12\x37\n\x0c\x64\x65\x61\x64_letters\x18\x01 \x03(\x0b\x32!.waypost.log_ingest.v1.DeadLetter\"\xb2\x01\n\x18ReplayDeadLettersRequest\x12\x0b\n\x03ids\x18\x01 \x03(\x03\x12U\n\x0b\x63orrections\x18\x02 \x03(\x0b\x32@.waypost.log_ingest.v1.ReplayDeadLettersRequest.CorrectionsEntry\x1a\x32\n\x10\x43orrectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb0\x01\n\x19ReplayDeadLettersResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\x03\x12P\n\x08rejected\x18\x02 \x03(\x0b\x32>.waypost.log_ingest.v1.ReplayDeadLettersResponse.RejectedEntry\x1a/\n\rRejectedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1c\n\x1aListUnmatchedVideosRequest\"4\n\x0eUnmatchedVideo\x12\x10\n\x08video_id\x18\x01 \x01(\t\x12\x10\n\x08learners\x18\x02 \x01(\x03\"T\n\x1bListUnmatchedVideosResponse\x12\x35\n\x06videos\x18\x01 \x03(\x0b\x32%.waypost.log_ingest.v1.UnmatchedVideo*\x90\x01\n\x0b\x44isposition\x12\x1b\n\x17\x44ISPOSITION_UNSPECIFIED\x10\x00\x12\x18\n\x14\x44ISPOSITION_RECORDED\x10\x01\x12\x17\n\x13\x44ISPOSITION_IGNORED\x10\x02\x12\x18\n\x14\x44ISPOSITION_REJECTED\x10\x03\x12\x17\n\x13\x44ISPOSITION_BLOCKED\x10\x04*f\n\rUntimedPolicy\x12\x1e\n\x1aUNTIMED_POLICY_UNSPECIFIED\x10\x00\x12\x19\n\x15UNTIMED_POLICY_APPEND\x10\x01\x12\x1a\n\x16UNTIMED_POLICY_REPLACE\x10\x02*\x83\x01\n\x05Table\x12\x15\n\x11TABLE_UNSPECIFIED\x10\x00\x12\x12\n\x0eTABLE_VIEWINGS\x10\x01\x12\x11\n\rTABLE_ANSWERS\x10\x02\x12\x12\n\x0eTABLE_ACTIVITY\x10\x03\x12\x14\n\x10TABLE_ENROLMENTS\x10\x04\x12\x12\n\x0eTABLE_OUTCOMES\x10\x05\x32\xd5\n\n\x10LogIngestService\x12g\n\x0cRecordEvents\x12*.waypost.log_ingest.v1.RecordEventsRequest\x1a+.waypost.log_ingest.v1.RecordEventsResponse\x12i\n\x0cImportEvents\x12*.waypost.log_ingest.v1.ImportEventsRequest\x1a+.waypost.log_ingest.v1.ImportEventsResponse(\x01\x12\x66\n\nGetHistory\x12(.waypost.log_ingest.v1.GetHistoryRequest\x1a).waypost.log_ingest.v1.GetHistoryResponse\"\x03\x90\x02\x01\x12x\n\x10GetWatchSequence\x12..waypost.log_ingest.v1.GetWatchSequenceRequest\x1a/.waypost.log_ingest.v1.GetWatchSequenceResponse\"\x03\x90\x02\x01\x12i\n\x0bGetRevision\x12).waypost.log_ingest.v1.GetRevisionRequest\x1a*.waypost.log_ingest.v1.GetRevisionResponse\"\x03\x90\x02\x01\x12\\\n\x06\x45xport\x12$.waypost.log_ingest.v1.ExportRequest\x1a%.waypost.log_ingest.v1.ExportResponse\"\x03\x90\x02\x01\x30\x01\x12q\n\rExportLearner\x12+.waypost.log_ingest.v1.ExportLearnerRequest\x1a,.waypost.log_ingest.v1.ExportLearnerResponse\"\x03\x90\x02\x01\x30\x01\x12l\n\x0c\x45raseLearner\x12*.waypost.log_ingest.v1.EraseLearnerRequest\x1a+.waypost.log_ingest.v1.EraseLearnerResponse\"\x03\x90\x02\x02\x12i\n\x0bLiftErasure\x12).waypost.log_ingest.v1.LiftErasureRequest\x1a*.waypost.log_ingest.v1.LiftErasureResponse\"\x03\x90\x02\x02\x12u\n\x0fListDeadLetters\x12-.waypost.log_ingest.v1.ListDeadLettersRequest\x1a..waypost.log_ingest.v1.ListDeadLettersResponse\"\x03\x90\x02\x01\x12{\n\x11ReplayDeadLetters\x12/.waypost.log_ingest.v1.ReplayDeadLettersRequest\x1a\x30.waypost.log_ingest.v1.ReplayDeadLettersResponse\"\x03\x90\x02\x02\x12\x81\x01\n\x13ListUnmatchedVideos\x12\x31.waypost.log_ingest.v1.ListUnmatchedVideosRequest\x1a\x32.waypost.log_ingest.v1.ListUnmatchedVideosResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,6 +43,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOGINGESTSERVICE'].methods_by_name['GetHistory']._serialized_options = b'\220\002\001'
   _globals['_LOGINGESTSERVICE'].methods_by_name['GetWatchSequence']._loaded_options = None
   _globals['_LOGINGESTSERVICE'].methods_by_name['GetWatchSequence']._serialized_options = b'\220\002\001'
+  _globals['_LOGINGESTSERVICE'].methods_by_name['GetRevision']._loaded_options = None
+  _globals['_LOGINGESTSERVICE'].methods_by_name['GetRevision']._serialized_options = b'\220\002\001'
   _globals['_LOGINGESTSERVICE'].methods_by_name['Export']._loaded_options = None
   _globals['_LOGINGESTSERVICE'].methods_by_name['Export']._serialized_options = b'\220\002\001'
   _globals['_LOGINGESTSERVICE'].methods_by_name['ExportLearner']._loaded_options = None
@@ -57,12 +59,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOGINGESTSERVICE'].methods_by_name['ReplayDeadLetters']._serialized_options = b'\220\002\002'
   _globals['_LOGINGESTSERVICE'].methods_by_name['ListUnmatchedVideos']._loaded_options = None
   _globals['_LOGINGESTSERVICE'].methods_by_name['ListUnmatchedVideos']._serialized_options = b'\220\002\001'
-  _globals['_DISPOSITION']._serialized_start=3152
-  _globals['_DISPOSITION']._serialized_end=3296
-  _globals['_UNTIMEDPOLICY']._serialized_start=3298
-  _globals['_UNTIMEDPOLICY']._serialized_end=3400
-  _globals['_TABLE']._serialized_start=3403
-  _globals['_TABLE']._serialized_end=3534
+  _globals['_DISPOSITION']._serialized_start=3305
+  _globals['_DISPOSITION']._serialized_end=3449
+  _globals['_UNTIMEDPOLICY']._serialized_start=3451
+  _globals['_UNTIMEDPOLICY']._serialized_end=3553
+  _globals['_TABLE']._serialized_start=3556
+  _globals['_TABLE']._serialized_end=3687
   _globals['_RECORDEVENTSREQUEST']._serialized_start=133
   _globals['_RECORDEVENTSREQUEST']._serialized_end=235
   _globals['_EVENTRESULT']._serialized_start=237
@@ -87,42 +89,46 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETWATCHSEQUENCEREQUEST']._serialized_end=1705
   _globals['_GETWATCHSEQUENCERESPONSE']._serialized_start=1707
   _globals['_GETWATCHSEQUENCERESPONSE']._serialized_end=1805
-  _globals['_EXPORTREQUEST']._serialized_start=1808
-  _globals['_EXPORTREQUEST']._serialized_end=2049
-  _globals['_EXPORTRESPONSE']._serialized_start=2051
-  _globals['_EXPORTRESPONSE']._serialized_end=2082
-  _globals['_EXPORTLEARNERREQUEST']._serialized_start=2084
-  _globals['_EXPORTLEARNERREQUEST']._serialized_end=2126
-  _globals['_EXPORTLEARNERRESPONSE']._serialized_start=2128
-  _globals['_EXPORTLEARNERRESPONSE']._serialized_end=2181
-  _globals['_ERASELEARNERREQUEST']._serialized_start=2183
-  _globals['_ERASELEARNERREQUEST']._serialized_end=2224
-  _globals['_ERASELEARNERRESPONSE']._serialized_start=2227
-  _globals['_ERASELEARNERRESPONSE']._serialized_end=2410
-  _globals['_ERASELEARNERRESPONSE_DELETEDENTRY']._serialized_start=2364
-  _globals['_ERASELEARNERRESPONSE_DELETEDENTRY']._serialized_end=2410
-  _globals['_LIFTERASUREREQUEST']._serialized_start=2412
-  _globals['_LIFTERASUREREQUEST']._serialized_end=2452
-  _globals['_LIFTERASURERESPONSE']._serialized_start=2454
-  _globals['_LIFTERASURERESPONSE']._serialized_end=2491
-  _globals['_LISTDEADLETTERSREQUEST']._serialized_start=2493
-  _globals['_LISTDEADLETTERSREQUEST']._serialized_end=2535
-  _globals['_LISTDEADLETTERSRESPONSE']._serialized_start=2537
-  _globals['_LISTDEADLETTERSRESPONSE']._serialized_end=2619
-  _globals['_REPLAYDEADLETTERSREQUEST']._serialized_start=2622
-  _globals['_REPLAYDEADLETTERSREQUEST']._serialized_end=2800
-  _globals['_REPLAYDEADLETTERSREQUEST_CORRECTIONSENTRY']._serialized_start=2750
-  _globals['_REPLAYDEADLETTERSREQUEST_CORRECTIONSENTRY']._serialized_end=2800
-  _globals['_REPLAYDEADLETTERSRESPONSE']._serialized_start=2803
-  _globals['_REPLAYDEADLETTERSRESPONSE']._serialized_end=2979
-  _globals['_REPLAYDEADLETTERSRESPONSE_REJECTEDENTRY']._serialized_start=2932
-  _globals['_REPLAYDEADLETTERSRESPONSE_REJECTEDENTRY']._serialized_end=2979
-  _globals['_LISTUNMATCHEDVIDEOSREQUEST']._serialized_start=2981
-  _globals['_LISTUNMATCHEDVIDEOSREQUEST']._serialized_end=3009
-  _globals['_UNMATCHEDVIDEO']._serialized_start=3011
-  _globals['_UNMATCHEDVIDEO']._serialized_end=3063
-  _globals['_LISTUNMATCHEDVIDEOSRESPONSE']._serialized_start=3065
-  _globals['_LISTUNMATCHEDVIDEOSRESPONSE']._serialized_end=3149
-  _globals['_LOGINGESTSERVICE']._serialized_start=3537
-  _globals['_LOGINGESTSERVICE']._serialized_end=4795
+  _globals['_GETREVISIONREQUEST']._serialized_start=1807
+  _globals['_GETREVISIONREQUEST']._serialized_end=1847
+  _globals['_GETREVISIONRESPONSE']._serialized_start=1849
+  _globals['_GETREVISIONRESPONSE']._serialized_end=1958
+  _globals['_EXPORTREQUEST']._serialized_start=1961
+  _globals['_EXPORTREQUEST']._serialized_end=2202
+  _globals['_EXPORTRESPONSE']._serialized_start=2204
+  _globals['_EXPORTRESPONSE']._serialized_end=2235
+  _globals['_EXPORTLEARNERREQUEST']._serialized_start=2237
+  _globals['_EXPORTLEARNERREQUEST']._serialized_end=2279
+  _globals['_EXPORTLEARNERRESPONSE']._serialized_start=2281
+  _globals['_EXPORTLEARNERRESPONSE']._serialized_end=2334
+  _globals['_ERASELEARNERREQUEST']._serialized_start=2336
+  _globals['_ERASELEARNERREQUEST']._serialized_end=2377
+  _globals['_ERASELEARNERRESPONSE']._serialized_start=2380
+  _globals['_ERASELEARNERRESPONSE']._serialized_end=2563
+  _globals['_ERASELEARNERRESPONSE_DELETEDENTRY']._serialized_start=2517
+  _globals['_ERASELEARNERRESPONSE_DELETEDENTRY']._serialized_end=2563
+  _globals['_LIFTERASUREREQUEST']._serialized_start=2565
+  _globals['_LIFTERASUREREQUEST']._serialized_end=2605
+  _globals['_LIFTERASURERESPONSE']._serialized_start=2607
+  _globals['_LIFTERASURERESPONSE']._serialized_end=2644
+  _globals['_LISTDEADLETTERSREQUEST']._serialized_start=2646
+  _globals['_LISTDEADLETTERSREQUEST']._serialized_end=2688
+  _globals['_LISTDEADLETTERSRESPONSE']._serialized_start=2690
+  _globals['_LISTDEADLETTERSRESPONSE']._serialized_end=2772
+  _globals['_REPLAYDEADLETTERSREQUEST']._serialized_start=2775
+  _globals['_REPLAYDEADLETTERSREQUEST']._serialized_end=2953
+  _globals['_REPLAYDEADLETTERSREQUEST_CORRECTIONSENTRY']._serialized_start=2903
+  _globals['_REPLAYDEADLETTERSREQUEST_CORRECTIONSENTRY']._serialized_end=2953
+  _globals['_REPLAYDEADLETTERSRESPONSE']._serialized_start=2956
+  _globals['_REPLAYDEADLETTERSRESPONSE']._serialized_end=3132
+  _globals['_REPLAYDEADLETTERSRESPONSE_REJECTEDENTRY']._serialized_start=3085
+  _globals['_REPLAYDEADLETTERSRESPONSE_REJECTEDENTRY']._serialized_end=3132
+  _globals['_LISTUNMATCHEDVIDEOSREQUEST']._serialized_start=3134
+  _globals['_LISTUNMATCHEDVIDEOSREQUEST']._serialized_end=3162
+  _globals['_UNMATCHEDVIDEO']._serialized_start=3164
+  _globals['_UNMATCHEDVIDEO']._serialized_end=3216
+  _globals['_LISTUNMATCHEDVIDEOSRESPONSE']._serialized_start=3218
+  _globals['_LISTUNMATCHEDVIDEOSRESPONSE']._serialized_end=3302
+  _globals['_LOGINGESTSERVICE']._serialized_start=3690
+  _globals['_LOGINGESTSERVICE']._serialized_end=5055
 # @@protoc_insertion_point(module_scope)

@@ -579,6 +579,62 @@ class GetWatchSequenceResponse(_message.Message):
 Global___GetWatchSequenceResponse: _TypeAlias = GetWatchSequenceResponse  # noqa: Y015
 
 @_typing.final
+class GetRevisionRequest(_message.Message):
+    """Asks how far the store has got."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNER_ID_FIELD_NUMBER: _builtins.int
+    learner_id: _builtins.str
+    """A learner to ask about too, or empty."""
+    def __init__(
+        self,
+        *,
+        learner_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learner_id", b"learner_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRevisionRequest: _TypeAlias = GetRevisionRequest  # noqa: Y015
+
+@_typing.final
+class GetRevisionResponse(_message.Message):
+    """Revisions number the writes, and only rise."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    RESET_REVISION_FIELD_NUMBER: _builtins.int
+    LEARNER_ID_FIELD_NUMBER: _builtins.int
+    LEARNER_REVISION_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The newest write."""
+    reset_revision: _builtins.int
+    """The newest write that deleted or moved rows. Whatever was read before it is void."""
+    learner_id: _builtins.str
+    """The id under which the learner is stored."""
+    learner_revision: _builtins.int
+    """The newest write of one of the learner's rows; 0 if they have none."""
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        reset_revision: _builtins.int = ...,
+        learner_id: _builtins.str = ...,
+        learner_revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learner_id", b"learner_id", "learner_revision", b"learner_revision", "reset_revision", b"reset_revision", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRevisionResponse: _TypeAlias = GetRevisionResponse  # noqa: Y015
+
+@_typing.final
 class ExportRequest(_message.Message):
     """Chooses the rows to export."""
 
@@ -594,7 +650,7 @@ class ExportRequest(_message.Message):
     table: Global___Table.ValueType
     """Which table."""
     course_id: _builtins.str
-    """Only this course. A viewing whose events named no course counts if the catalogue has its video there."""
+    """Only this course. A row that names no course counts if the catalogue has its video or question there."""
     exclude_staff: _builtins.bool
     """Leaves out what staff did, as training does."""
     pseudonymise: _builtins.bool

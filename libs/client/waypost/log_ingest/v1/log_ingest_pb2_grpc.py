@@ -55,6 +55,11 @@ class LogIngestServiceStub:
                 request_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetWatchSequenceRequest.SerializeToString,
                 response_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetWatchSequenceResponse.FromString,
                 _registered_method=True)
+        self.GetRevision = channel.unary_unary(
+                '/waypost.log_ingest.v1.LogIngestService/GetRevision',
+                request_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionRequest.SerializeToString,
+                response_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionResponse.FromString,
+                _registered_method=True)
         self.Export = channel.unary_stream(
                 '/waypost.log_ingest.v1.LogIngestService/Export',
                 request_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.ExportRequest.SerializeToString,
@@ -119,6 +124,13 @@ class LogIngestServiceServicer:
 
     def GetWatchSequence(self, request, context):
         """Reads just the videos that a learner watched, in order: the quick form of GetHistory.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRevision(self, request, context):
+        """Tells cheaply whether anything changed, for readers that keep exported rows in memory.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -195,6 +207,11 @@ def add_LogIngestServiceServicer_to_server(servicer, server):
                     servicer.GetWatchSequence,
                     request_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetWatchSequenceRequest.FromString,
                     response_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetWatchSequenceResponse.SerializeToString,
+            ),
+            'GetRevision': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRevision,
+                    request_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionRequest.FromString,
+                    response_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionResponse.SerializeToString,
             ),
             'Export': grpc.unary_stream_rpc_method_handler(
                     servicer.Export,
@@ -341,6 +358,33 @@ class LogIngestService:
             '/waypost.log_ingest.v1.LogIngestService/GetWatchSequence',
             waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetWatchSequenceRequest.SerializeToString,
             waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetWatchSequenceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRevision(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.log_ingest.v1.LogIngestService/GetRevision',
+            waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionRequest.SerializeToString,
+            waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionResponse.FromString,
             options,
             channel_credentials,
             insecure,

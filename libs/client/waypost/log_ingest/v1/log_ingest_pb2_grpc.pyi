@@ -24,6 +24,8 @@ class LogIngestServiceStub:
     """Reads what one learner did, or only what is new since a cursor. An unknown learner has an empty history."""
     GetWatchSequence: _grpc.UnaryUnaryMultiCallable[_log_ingest_pb2.GetWatchSequenceRequest, _log_ingest_pb2.GetWatchSequenceResponse]
     """Reads just the videos that a learner watched, in order: the quick form of GetHistory."""
+    GetRevision: _grpc.UnaryUnaryMultiCallable[_log_ingest_pb2.GetRevisionRequest, _log_ingest_pb2.GetRevisionResponse]
+    """Tells cheaply whether anything changed, for readers that keep exported rows in memory."""
     Export: _grpc.UnaryStreamMultiCallable[_log_ingest_pb2.ExportRequest, _log_ingest_pb2.ExportResponse]
     """Streams a table for many learners. Each learner's rows stand together, oldest first."""
     ExportLearner: _grpc.UnaryStreamMultiCallable[_log_ingest_pb2.ExportLearnerRequest, _log_ingest_pb2.ExportLearnerResponse]
@@ -73,6 +75,14 @@ class LogIngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _log_ingest_pb2.GetWatchSequenceResponse:
         """Reads just the videos that a learner watched, in order: the quick form of GetHistory."""
+
+    @_abc_1.abstractmethod
+    def GetRevision(
+        self,
+        request: _log_ingest_pb2.GetRevisionRequest,
+        context: _grpc.ServicerContext,
+    ) -> _log_ingest_pb2.GetRevisionResponse:
+        """Tells cheaply whether anything changed, for readers that keep exported rows in memory."""
 
     @_abc_1.abstractmethod
     def Export(
