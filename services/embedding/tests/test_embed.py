@@ -4,9 +4,9 @@ import pytest
 
 from waypost.embedding.v1.embedding_pb2 import EmbedRequest
 from waypost.embedding.v1.embedding_pb2_grpc import EmbeddingServiceStub
-from waypost_embedding.cache import VectorCache
 from waypost_embedding.encoder import Encoder
 from waypost_embedding.service import MAX_CHARACTERS, MAX_TEXTS, build
+from waypost_encoders import vectors
 from waypost_registry.registry import Registry
 from waypost_testing.encoders import DIMENSIONS, WINDOW, publish_tiny_encoder
 
@@ -20,10 +20,10 @@ def stub(open_node):
 def embed(home, stub):
     publish_tiny_encoder(home)
 
-    def vectors(*texts, **options):
+    def call(*texts, **options):
         return np.array([vector.values for vector in stub.Embed(EmbedRequest(texts=texts, **options)).vectors])
 
-    return vectors
+    return call
 
 
 def status_of(call):
@@ -33,9 +33,9 @@ def status_of(call):
 
 
 def test_vectors_have_unit_length_and_blank_texts_get_zeros(embed):
-    vectors = embed("Sorting", "", "二叉树", " \n\t")
-    assert vectors.shape == (4, DIMENSIONS)
-    assert np.linalg.norm(vectors, axis=1) == pytest.approx([1, 0, 1, 0])
+    found = embed("Sorting", "", "二叉树", " \n\t")
+    assert found.shape == (4, DIMENSIONS)
+    assert np.linalg.norm(found, axis=1) == pytest.approx([1, 0, 1, 0])
     assert len(embed()) == 0
 
 
@@ -86,16 +86,51 @@ def test_a_checkpoint_stops_the_encoding(home):
         encoder.encode(["a " * 5000], checkpoint=too_late)
 
 
-def test_the_cache_encodes_a_text_once_until_it_is_pushed_out():
-    encoded = []
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that reached the model."""
+    texts, encode = [], Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", lambda self, given, *rest: texts.extend(given) or encode(self, given, *rest))
+    return texts
 
-    def encode(texts):
-        encoded.extend(texts)
-        return np.array([[ord(text)] for text in texts], np.float32)
 
-    cache = VectorCache(2)
-    assert np.ravel(cache.vectors("v", "aba", encode)).tolist() == [97, 98, 97]
-    cache.vectors("v", "a", encode)
-    assert np.ravel(cache.vectors("v", "cdea", encode)).tolist() == [99, 100, 101, 97]
-    cache.vectors("v", "b", encode)
+def test_a_text_is_encoded_once_until_it_is_pushed_out_of_memory(home, open_node, encoded, monkeypatch):
+    monkeypatch.setenv("WAYPOST_EMBEDDING_CACHED_VECTORS", "2")
+    publish_tiny_encoder(home)
+    channel = open_node(embedding=build).channel
+    for texts in ("aba", "a", "cdea", "b"):
+        assert len(vectors.embed(channel, texts).values) == len(texts)
     assert "".join(encoded) == "abcdeb"
+
+
+def test_only_vectors_asked_to_be_stored_survive_a_restart(home, open_node, encoded, database_url, monkeypatch):
+    monkeypatch.setenv("WAYPOST_EMBEDDING_DATABASE_URL", database_url)
+    publish_tiny_encoder(home)
+    channel = open_node(embedding=build).channel
+    before = vectors.embed(channel, ["a lesson", "a post"]).values
+    vectors.embed(channel, ["a lesson"], store=True)
+
+    restarted = open_node(embedding=build).channel
+    assert np.array_equal(vectors.embed(restarted, ["a lesson", "a post"]).values, before)
+    assert encoded == ["a lesson", "a post", "a post"]
+    publish_tiny_encoder(home, seed=1)
+    assert not np.array_equal(vectors.embed(restarted, ["a lesson"]).values, before[:1])
+
+
+def test_stored_vectors_load_no_model_and_the_oldest_make_room(home, open_node, encoded, monkeypatch):
+    monkeypatch.setenv("WAYPOST_EMBEDDING_STORED_VECTORS", "2")
+    publish_tiny_encoder(home)
+    vectors.embed(open_node(embedding=build).channel, "abc", store=True)
+    restarted = open_node(embedding=build).channel
+    with monkeypatch.context() as patch:
+        patch.setattr(Encoder, "__init__", lambda *_: pytest.fail("the model was loaded"))
+        vectors.embed(restarted, "bc")
+    vectors.embed(restarted, "a")
+    assert "".join(encoded) == "abca"
+
+
+def test_the_client_splits_more_texts_than_a_call_holds(home, open_node):
+    version = publish_tiny_encoder(home)
+    channel = open_node(embedding=build).channel
+    assert vectors.embed(channel, ["a"] * (MAX_TEXTS + 1)).values.shape == (MAX_TEXTS + 1, DIMENSIONS)
+    assert vectors.embed(channel, []).model_version == version

@@ -1,24 +1,24 @@
 import json
 import socket
-import string
 
 import grpc
 import numpy as np
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from waypost.embedding.v1.embedding_pb2 import EmbedRequest
 from waypost.embedding.v1.embedding_pb2_grpc import EmbeddingServiceStub
 from waypost_embedding import publishing
 from waypost_embedding.commands import ensure_encoder
-from waypost_embedding.encoder import GRAPH_FILE, Encoder
+from waypost_embedding.encoder import Encoder
 from waypost_embedding.service import build
 from waypost_embedding.settings import DEFAULT_ENCODER
 from waypost_embedding.training import export
-from waypost_embedding.training.source import EncoderError, fetch
+from waypost_embedding.training.source import read_source
+from waypost_encoders.graph import GRAPH_FILE
 from waypost_registry.registry import Registry
+from waypost_testing.bert import write_tiny_bert
 from waypost_testing.encoders import publish_tiny_encoder
 
 TEXTS = ["Binary search", "Why the mean of a sample varies", "7"]
@@ -45,17 +45,7 @@ def cosine(first, second):
 def bert(tmp_path, monkeypatch):
     """A tiny BERT in a Hugging Face folder, and an empty cache of exports."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *string.ascii_letters, *string.digits]
-    tokenizer = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, [], unk_token="[UNK]"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
-    folder = tmp_path / "bert"
-    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]").save_pretrained(folder)
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = transformers.BertConfig(vocab_size=len(pieces), max_position_embeddings=48, initializer_range=0.2, **sizes)
-    transformers.BertModel(config).save_pretrained(folder)
-    return folder
+    return write_tiny_bert(tmp_path / "bert")
 
 
 def test_a_folder_is_exported_once_and_served_like_the_original(bert, home, tmp_path, open_node, monkeypatch):
@@ -80,7 +70,7 @@ def test_a_folder_is_exported_once_and_served_like_the_original(bert, home, tmp_
 def test_full_precision_is_kept_where_eight_bits_change_the_vectors(bert, tmp_path, monkeypatch):
     add_pooling(bert, "cls_token")
     monkeypatch.setattr(export, "_LEAST_COSINE", 0.999999)
-    assert export.export(fetch(str(bert)), tmp_path)["bits"] == 32
+    assert export.export_encoder(read_source(str(bert)), tmp_path)["bits"] == 32
     assert cosine(Encoder(tmp_path).encode(TEXTS)[0], original_states(bert, TEXTS[0])[0]) > 0.9999
 
 
@@ -93,15 +83,15 @@ def test_a_live_encoder_stays_when_the_settings_name_none(home, open_node):
 @pytest.mark.parametrize(("pooling", "cause"), [(["max_tokens"], "pools by max"), (["mean_tokens", "Dense"], "Dense")])
 def test_an_encoder_that_would_give_other_vectors_is_refused(bert, pooling, cause):
     add_pooling(bert, *pooling)
-    with pytest.raises(EncoderError, match=cause):
-        fetch(str(bert))
+    with pytest.raises(grpc.RpcError, match=cause):
+        read_source(str(bert))
 
 
 def test_a_wrong_folder_is_named(tmp_path):
-    with pytest.raises(EncoderError, match="is not an encoder"):
-        fetch(str(tmp_path))
-    with pytest.raises(EncoderError, match="neither a folder nor a name"):
-        fetch(str(tmp_path / "missing"))
+    with pytest.raises(grpc.RpcError, match="is not an encoder"):
+        read_source(str(tmp_path))
+    with pytest.raises(grpc.RpcError, match="neither a folder nor a name"):
+        read_source(str(tmp_path / "missing"))
 
 
 def test_a_hub_out_of_reach_gives_a_clear_error_and_publishes_nothing(home, tmp_path, open_node, monkeypatch):
@@ -122,4 +112,4 @@ def test_the_default_encoder_matches_its_original_and_joins_languages(open_node)
     texts = ["The causes of the French Revolution", "法国大革命的原因", "How to sort an array quickly"]
     english, chinese, unrelated = (vector.values for vector in stub.Embed(EmbedRequest(texts=texts)).vectors)
     assert cosine(english, chinese) > 0.7 > 0.3 > cosine(english, unrelated)
-    assert cosine(english, original_states(fetch(DEFAULT_ENCODER).folder, texts[0]).mean(axis=0)) > 0.99
+    assert cosine(english, original_states(read_source(DEFAULT_ENCODER).folder, texts[0]).mean(axis=0)) > 0.99

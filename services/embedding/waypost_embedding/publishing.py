@@ -11,8 +11,7 @@ from pathlib import Path
 import xxhash
 from filelock import FileLock
 
-from waypost_embedding.encoder import FAMILY, FORMAT_VERSION
-from waypost_embedding.settings import DEFAULT_ENCODER
+from waypost_embedding.settings import DEFAULT_ENCODER, FAMILY, FORMAT_VERSION
 from waypost_registry.manifest import ModelFacts
 from waypost_registry.registry import Registry
 from waypost_runtime.console import tell

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$waypost/embedding/v1/embedding.proto\x12\x14waypost.embedding.v1\"H\n\x0c\x45mbedRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x12\n\nmax_tokens\x18\x03 \x01(\r\"\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"U\n\rEmbedResponse\x12-\n\x07vectors\x18\x01 \x03(\x0b\x32\x1c.waypost.embedding.v1.Vector\x12\x15\n\rmodel_version\x18\x02 \x01(\t2i\n\x10\x45mbeddingService\x12U\n\x05\x45mbed\x12\".waypost.embedding.v1.EmbedRequest\x1a#.waypost.embedding.v1.EmbedResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$waypost/embedding/v1/embedding.proto\x12\x14waypost.embedding.v1\"W\n\x0c\x45mbedRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x12\n\nmax_tokens\x18\x03 \x01(\r\x12\r\n\x05store\x18\x04 \x01(\x08\"\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"U\n\rEmbedResponse\x12-\n\x07vectors\x18\x01 \x03(\x0b\x32\x1c.waypost.embedding.v1.Vector\x12\x15\n\rmodel_version\x18\x02 \x01(\t2i\n\x10\x45mbeddingService\x12U\n\x05\x45mbed\x12\".waypost.embedding.v1.EmbedRequest\x1a#.waypost.embedding.v1.EmbedResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EMBEDDINGSERVICE'].methods_by_name['Embed']._loaded_options = None
   _globals['_EMBEDDINGSERVICE'].methods_by_name['Embed']._serialized_options = b'\220\002\001'
   _globals['_EMBEDREQUEST']._serialized_start=62
-  _globals['_EMBEDREQUEST']._serialized_end=134
-  _globals['_VECTOR']._serialized_start=136
-  _globals['_VECTOR']._serialized_end=160
-  _globals['_EMBEDRESPONSE']._serialized_start=162
-  _globals['_EMBEDRESPONSE']._serialized_end=247
-  _globals['_EMBEDDINGSERVICE']._serialized_start=249
-  _globals['_EMBEDDINGSERVICE']._serialized_end=354
+  _globals['_EMBEDREQUEST']._serialized_end=149
+  _globals['_VECTOR']._serialized_start=151
+  _globals['_VECTOR']._serialized_end=175
+  _globals['_EMBEDRESPONSE']._serialized_start=177
+  _globals['_EMBEDRESPONSE']._serialized_end=262
+  _globals['_EMBEDDINGSERVICE']._serialized_start=264
+  _globals['_EMBEDDINGSERVICE']._serialized_end=369
 # @@protoc_insertion_point(module_scope)

@@ -27,11 +27,14 @@ class EmbedRequest(_message.Message):
     TEXTS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    STORE_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """A model version to use in place of the live one."""
     max_tokens: _builtins.int
-    """Reads only the first so many tokens of each text; 0 reads all. A call's time grows with the tokens read, about
-    2,000 a second for each core with the default encoder.
+    """Reads only the first so many tokens of each text; 0 reads all. A call's time grows with the tokens read."""
+    store: _builtins.bool
+    """Keeps the vectors on disk, so that a restart loses none. For course content only: erasing a learner does not
+    reach them. Stored vectors answer any call, with or without this.
     """
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -43,10 +46,11 @@ class EmbedRequest(_message.Message):
         texts: _abc.Iterable[_builtins.str] | None = ...,
         model_version: _builtins.str = ...,
         max_tokens: _builtins.int = ...,
+        store: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_tokens", b"max_tokens", "model_version", b"model_version", "texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_tokens", b"max_tokens", "model_version", b"model_version", "store", b"store", "texts", b"texts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

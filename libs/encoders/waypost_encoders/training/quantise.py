@@ -2,17 +2,27 @@
 
 ONNX Runtime's own dynamic quantisation gives a whole batch one scale, so a single outlying token coarsens all the
 others and a text's vector depends on its neighbours. Here every token has its own scale.
+
+Some models, RoBERTa among them, also have a few channels far larger than the rest. Rotating the inputs and the weights
+alike leaves their product as it is, and spreads such a channel over its neighbours.
 """
 
 import numpy as np
 import onnx_ir as ir
+import scipy.linalg
 from numpy.typing import NDArray
 
 _MICROSOFT = "com.microsoft"
 _LARGEST = 127
+_FEWEST_COLUMNS = 16  # A narrower product, such as a classifier's, costs nothing at full precision.
+_BLOCK = 32
+# Orthogonal. Its mixed signs keep a level that all channels share from gathering in one.
+_ROTATION = (
+    np.random.default_rng(0).choice([-1, 1], (_BLOCK, 1)) * scipy.linalg.hadamard(_BLOCK) / np.sqrt(_BLOCK)
+).astype(np.float32)
 
 
-def quantise(model: ir.Model) -> None:
+def quantise(model: ir.Model, rotate: bool) -> None:
     """Replaces every product with a weight matrix, and every look-up in an embedding table."""
     graph = model.graph
     graph.opset_imports[_MICROSOFT] = 1
@@ -22,8 +32,11 @@ def quantise(model: ir.Model) -> None:
         if node.op_type == "MatMul" and (weights := _matrix(node.inputs[1])) is not None:
             states = node.inputs[0]
             assert states is not None
+            rotated = rotate and len(weights) % _BLOCK == 0
+            if rotated:
+                weights = (_ROTATION.T @ weights.reshape(-1, _BLOCK, weights.shape[1])).reshape(weights.shape)
             if states not in quantised_inputs:
-                quantised_inputs[states] = _quantise_tokens(edit, states)
+                quantised_inputs[states] = _quantise_tokens(edit, _rotate(edit, states) if rotated else states)
             edit.finish(_multiply(edit, *quantised_inputs[states], weights))
         elif _gathers_rows(node) and (table := _matrix(node.inputs[0])) is not None:
             edit.finish(_look_up(edit, table, node.inputs[1]))
@@ -62,7 +75,7 @@ def _matrix(value: ir.Value | None) -> NDArray[np.float32] | None:
     if value is None or value.const_value is None:
         return None
     array = value.const_value.numpy()
-    return array if array.ndim == 2 and array.dtype == np.float32 else None
+    return array if array.ndim == 2 and array.dtype == np.float32 and array.shape[1] >= _FEWEST_COLUMNS else None
 
 
 def _grid(edit: _Edit) -> tuple[ir.Value, ir.Value]:
@@ -71,8 +84,17 @@ def _grid(edit: _Edit) -> tuple[ir.Value, ir.Value]:
 
 
 def _quantise_tokens(edit: _Edit, states: ir.Value) -> tuple[ir.Value, ir.Value]:
-    peaks = edit.apply("ReduceMax", edit.apply("Abs", states), edit.constant(np.array([-1])))
-    return edit.apply("QuantizeLinear", edit.apply("Div", states, peaks), *_grid(edit)), peaks
+    # Quicker than Abs and Div, which each go through all the values once more or more slowly.
+    last = edit.constant(np.array([-1]))
+    lowest, highest = (edit.apply(extreme, states, last) for extreme in ("ReduceMin", "ReduceMax"))
+    peaks = edit.apply("Max", edit.apply("Neg", lowest), highest)
+    scaled = edit.apply("Mul", states, edit.apply("Reciprocal", peaks))
+    return edit.apply("QuantizeLinear", scaled, *_grid(edit)), peaks
+
+
+def _rotate(edit: _Edit, states: ir.Value) -> ir.Value:
+    blocks = edit.apply("Reshape", states, edit.constant(np.array([-1, _BLOCK])))
+    return edit.apply("Reshape", edit.apply("MatMul", blocks, edit.constant(_ROTATION)), edit.apply("Shape", states))
 
 
 def _multiply(edit: _Edit, states: ir.Value, peaks: ir.Value, weights: NDArray[np.float32]) -> ir.Value:

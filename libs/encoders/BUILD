@@ -1,0 +1,1 @@
+waypost_package("waypost_encoders")

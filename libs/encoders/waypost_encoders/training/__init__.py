@@ -1,0 +1,1 @@
+"""What needs torch or the model hub. Serving never imports this package."""
