@@ -83,7 +83,7 @@ class Reason(_message.Message):
     """A fact in English with the learner's own figures, such as: No visit for 12 days. Plain text."""
     topic: _builtins.str
     """What it is about: recency, regularity, gaps, amount, views, answers, posts, activity, watching, coverage,
-    correctness, progress, elsewhere, contacts, calendar, cohort or history.
+    correctness, progress, elsewhere, contacts, calendar or history.
     """
     effect: _builtins.float
     """What it adds to the log-odds, beside a typical learner who came in the last week. Below zero it lowers the risk.
@@ -183,8 +183,8 @@ class GetRisksRequest(_message.Message):
     """A model version or name to use in place of the live one. NOT_FOUND if there is none such."""
     @_builtins.property
     def as_of_time(self) -> _timestamp_pb2.Timestamp:
-        """The cut-off, which may not be in the future. By default the course's newest event that is dated after neither its
-        receipt nor the course's end; other learners' events may take a minute to move that.
+        """The cut-off. By default the course's newest event that is dated after neither its receipt nor the course's end;
+        other learners' events may take a minute to move that.
         """
 
     def __init__(

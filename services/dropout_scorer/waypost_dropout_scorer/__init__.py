@@ -1,0 +1,1 @@
+"""Calibrated dropout risk, with reasons."""
