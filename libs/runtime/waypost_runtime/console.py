@@ -10,8 +10,6 @@ import typer
 from waypost_tables.options import Output
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
     from waypost_runtime.node import Node
 
 _SHOWN_REJECTS = 100
@@ -25,8 +23,12 @@ class Trainable:
     """A model family's part in `waypost train` and `waypost evaluate`."""
 
     help: str
-    train: Callable[["Node", str | None, "datetime | None"], str]
-    """Takes --model and --until; trains, validates and publishes; returns the new version."""
+    train: Callable[..., str]
+    """Takes the node, --model and --until; trains, validates and publishes; returns the new version.
+
+    Its keyword-only parameters become options of the command. One named `files` gets the command's files, which
+    are otherwise imported first. Too little data is a FAILED_PRECONDITION, which `train all` passes over.
+    """
     evaluate: Callable[..., None]
     """A Typer command."""
 
