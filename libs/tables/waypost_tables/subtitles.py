@@ -20,6 +20,7 @@ SUFFIXES = (".srt", ".vtt", ".sbv", ".sjson")
 
 _SBV_TIMES = re.compile(r"[\d:.]+,[\d:]+\.\d+\s")
 _UNNUMBERED = re.compile(r"[\d:.,]+ *-->")
+_ONLY_TIMES = re.compile(r"(\d+\s+)?[\d:.,]+( *--> *[\d:.,]+)?")  # A cue without text, as Open edX writes for a pause.
 _NAMES = {"srt": "SRT", "vtt": "WebVTT", "sbv": "SBV"}
 _CONTROLS = dict.fromkeys([*range(9), *range(14, 32), 0xFEFF])
 
@@ -79,6 +80,7 @@ def parse_subtitles(data: bytes, encoding: str | None = None) -> Transcript:
     rejects = [
         (issue.line + skipped, f"{' '.join(issue.lines)[:60]!r} is not a cue of {_NAMES[form]}")
         for issue in parsed.parse_issues
+        if not _ONLY_TIMES.fullmatch(" ".join(issue.lines).strip())
     ]
     return Transcript(tidy_cues(cues), rejects)
 

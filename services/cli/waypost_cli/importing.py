@@ -1,12 +1,14 @@
-"""`waypost import`: finds the files, and hands each to the service that owns its kind."""
+"""`waypost import`: hands each file to the service that owns its kind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from waypost_catalog import commands as catalog
+from waypost_enricher import commands as enricher
 from waypost_log_ingest import commands as log_ingest
 from waypost_runtime.console import node_of, tell
 from waypost_tables.options import ReadOptions, TableError
@@ -16,13 +18,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".json", ".ndjson", ".parquet", ".xlsx", ".log", ".gz", ".bz2", ".xz", ".zst")
-
 
 @app.command("import")
 def import_command(
     context: typer.Context,
-    paths: Annotated[list[Path], typer.Argument(help="Tables, event logs, or folders of them.", exists=True)],
+    paths: Annotated[
+        list[Path], typer.Argument(help="Course exports, subtitles, tables, event logs, or folders.", exists=True)
+    ],
     kind: Annotated[str | None, typer.Option(help="The tables' kind, where their columns do not tell.")] = None,
     renames: Annotated[
         list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="Rename a column; may be repeated.")
@@ -39,8 +41,13 @@ def import_command(
     resume: Annotated[
         bool, typer.Option("--resume", help="Skip unchanged files that the last import finished.")
     ] = False,
+    course_id: Annotated[
+        str, typer.Option(help="An export's id in events, where it differs; or the course of subtitle files.")
+    ] = "",
+    site_url: Annotated[str, typer.Option(help="The LMS's address, for the links of an Open edX export.")] = "",
+    enrich: Annotated[bool, typer.Option(help="Then find the concepts of new and changed content.")] = True,
 ) -> None:
-    """Store courses, videos and learners' events. Importing a file again changes nothing.
+    """Store courses and learners' events. Importing a file again changes nothing.
 
     Good rows are kept even if others are bad; the exit status is then 1.
     """
@@ -48,10 +55,15 @@ def import_command(
         raise typer.BadParameter("--replace goes with neither --append nor --resume")
     if any("=" not in rename for rename in renames or ()):
         raise typer.BadParameter("write it as THEIRS=OURS", param_hint="--map")
+    if site_url and not site_url.startswith(("http://", "https://")):
+        raise typer.BadParameter("write it as https://lms.example.org", param_hint="--site-url")
     names = {theirs: ours for theirs, _, ours in (rename.rpartition("=") for rename in renames or ())}
     options = ReadOptions(kind, names, time_zone, day_first, encoding, decimal_comma)
     untimed: log_ingest.Untimed = "append" if append else "replace" if replace else "refuse"
-    if not import_paths(node_of(context), paths, options, source, untimed, resume):
+    node = node_of(context)
+    if not import_paths(
+        node, paths, options, source, untimed, resume, course_id=course_id, site_url=site_url, enrich=enrich
+    ):
         raise typer.Exit(1)
 
 
@@ -62,59 +74,51 @@ def import_paths(
     source: str = "",
     untimed: log_ingest.Untimed = "refuse",
     resume: bool = False,
+    *,
+    course_id: str = "",
+    site_url: str = "",
+    enrich: bool = True,
 ) -> bool:
-    """Content goes before events. Returns whether every row of every file was good."""
+    """Exports go first, then the tables and subtitles that add to them, then events. Returns whether all was good."""
+    from waypost_catalog.importing.files import ContentImport
+    from waypost_cli.finding import find_files
     from waypost_cli.journal import Journal
 
-    journal = Journal(node.home / "import.journal", f"{options} {source} {node.settings.server}", resume)
-    event_import = log_ingest.EventImport(node, options, source, untimed)
-    content, events, clean = [], [], True
-    for path in _files(paths):
-        if journal.has(path):
+    journal = Journal(
+        node.home / "import.journal", f"{options} {source} {course_id} {site_url} {node.settings.server}", resume
+    )
+    found = find_files(paths, options)
+    if course_id and len(found.exports) != 1 and (found.exports or not found.subtitles):
+        raise typer.BadParameter("it goes with one course export, or with subtitle files", param_hint="--course-id")
+    content = ContentImport(node.channel, options.encoding, course_id, site_url)
+    events = log_ingest.EventImport(node, options, source, untimed)
+    # A step without a path reads several files, whose changes the journal cannot see.
+    steps: list[tuple[Path | None, Callable[[], bool]]] = []
+    steps += [
+        (path if path.suffix != ".xml" and path.is_file() else None, partial(content.export, path))
+        for path in found.exports
+    ]
+    steps += [
+        (None if "subtitles" in each.columns else each.path, partial(content.table, each)) for each in found.tables
+    ]
+    steps += [(None, partial(content.subtitles, found.subtitles))] if found.subtitles else []
+    steps += [(path, partial(_import_events, events, path)) for path in found.events]
+    clean, skipped = found.clean, False
+    for path, step in steps:
+        if path and journal.has(path):
             tell(f"{path}: imported before")
+            skipped = True
             continue
         try:
-            table = log_ingest.table_unless_events(path, options)
-            if table is None:
-                events.append(path)
-            elif table.kind in catalog.TABLE_KINDS:
-                content.append((path, table))
-            else:
-                raise TableError(f"{path}: no service stores {table.kind}")
+            with journal.importing(path) if path else nullcontext():
+                clean &= step()
         except TableError as error:
             tell(f"Error: {error}")
             clean = False
-    for path, table in [*content, *((path, None) for path in events)]:
-        try:
-            with journal.importing(path):
-                if table is None:
-                    clean &= not event_import.file(path)
-                else:
-                    clean &= not catalog.import_content(node, path, table)
-        except TableError as error:
-            tell(f"Error: {error}")
-            clean = False
+    if enrich and (content.stored or skipped):
+        enricher.catch_up(node)
     return clean
 
 
-def _files(paths: Sequence[Path]) -> list[Path]:
-    files = []
-    for path in paths:
-        if not path.is_dir():
-            files.append(path)
-            continue
-        inside = [file for file in sorted(path.rglob("*")) if file.is_file() and not _hidden(file.relative_to(path))]
-        data = {
-            file: None for file in inside if any(suffix.lower().startswith(_DATA_SUFFIXES) for suffix in file.suffixes)
-        }
-        if not data:
-            raise TableError(f"{path}: this folder holds no table or event log")
-        for file in inside:
-            if file not in data:
-                tell(f"{file}: skipped, since it is not named like a table or log")
-        files += data
-    return files
-
-
-def _hidden(path: Path) -> bool:
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+def _import_events(events: log_ingest.EventImport, path: Path) -> bool:
+    return not events.file(path)
