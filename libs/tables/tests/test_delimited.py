@@ -124,3 +124,8 @@ def test_any_text_gives_rows_or_rejects_on_its_own_lines(read, pieces):
     lines = result.lines + [reject.line for reject in result.rejects]
     assert len(set(lines)) == len(lines)
     assert all(2 <= line <= len(content.splitlines()) for line in lines)
+
+
+def test_a_lone_column_of_text_needs_no_quotes(read):
+    table = read('Text \nList, then sort\n"Add, then; halve"\n\nName a; b\n')
+    assert (table.rows, table.rejects) == ([("List, then sort",), ("Add, then; halve",), ("Name a; b",)], [])

@@ -5,16 +5,17 @@ from waypost_tables.options import TableError
 from waypost_tables.subtitles import parse_subtitles, read_subtitles
 
 CUES = [(1.5, 3, "If a < b,\nswap"), (3, 64.25, "café & 树")]
-SRT = "1\n00:00:01,500 --> 00:00:03,000\n<i>If</i> a < b,\nswap\n\n2\n00:00:03,000 --> 00:01:04,250\ncafé & 树\n"
+SRT = "1\n00:00:01,500 --> 00:00:03,000\n<i>If</i> a < b,\nswap\n\n2\n00:00:03,000 --> 00:01:04,250\ncafé &#38; 树\n"
 VTT = (
     "WEBVTT\n\nNOTE not said\n\nfirst\n00:01.500 --> 00:03.000 align:start\n<v Ann>If a &lt; b,\nswap\n\n"
     "00:03.000 --> 01:04.250\ncafé &amp; <c.x>树</c>\n"
 )
 SBV = "0:00:01.500,0:00:03.000\nIf a < b,\nswap\n\n0:00:03.000,0:01:04.250\ncafé & 树\n"
-SJSON = '{"start": [3000, 0, 1500], "end": [64250, 9, 3000], "text": ["café &amp; 树", "", "If a &lt; b,\\nswap"]}'
+SJSON = '{"start": [3000, 0, 1500], "end": [64250, 9, 3000], '
+SJSON += '"text": ["<i>café</i> &amp; 树", "", "If a &lt; b,\\nswap"]}'
 
 
-@pytest.mark.parametrize("text", [SRT, VTT, SBV, SJSON, SRT[2:], f"0\n00:00:00,000 --> 00:00:01,000\n\n\n{SRT}"])
+@pytest.mark.parametrize("text", [SRT, VTT, SBV, SJSON, SRT[2:], f"0\n00:00:00,000 --> 00:00:01,000\n\n\n\ufeff{SRT}"])
 @pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
 def test_every_format_gives_the_same_cues(text, encoding, line_end):
     transcript = parse_subtitles(f"\n{text}".replace("\n", line_end).encode(encoding))

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ SUFFIXES = (".srt", ".vtt", ".sbv", ".sjson")
 _SBV_TIMES = re.compile(r"[\d:.]+,[\d:]+\.\d+\s")
 _UNNUMBERED = re.compile(r"[\d:.,]+ *-->")
 _ONLY_TIMES = re.compile(r"(\d+\s+)?[\d:.,]+( *--> *[\d:.,]+)?")  # A cue without text, as Open edX writes for a pause.
+_ENTITY = re.compile(r"&#?\w{1,30};")  # Only with its semicolon, or "&copy" in spoken code would be a sign.
+_STYLE_TAG = re.compile(r"(?i)</?(?:b|i|u|em|strong|font|span)(?: \w+=[^<>]{0,200})?>")
 _NAMES = {"srt": "SRT", "vtt": "WebVTT", "sbv": "SBV"}
 _CONTROLS = dict.fromkeys([*range(9), *range(14, 32), 0xFEFF])
 
@@ -55,7 +58,7 @@ def parse_subtitles(data: bytes, encoding: str | None = None) -> Transcript:
         raise TableError(f"subtitles may take at most {limits.SUBTITLE_BYTES // limits.MB} MB")
     encoding = encoding or json.detect_encoding(data)
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        text = data.decode(encoding).replace("\ufeff", "")  # Files joined end to end have several.
     except UnicodeError as error:
         line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
         raise TableError(
@@ -76,7 +79,11 @@ def parse_subtitles(data: bytes, encoding: str | None = None) -> Transcript:
         raise TableError(f"line {skipped + 1}: {body[:40]!r} is not how SRT, WebVTT, SBV or sjson begins") from None
     except webvtt.WebVTTError as error:
         raise TableError(f"not valid {_NAMES[form]}: {error}") from error
-    cues = (Cue(cue.start_in_milliseconds / 1000, cue.end_in_milliseconds / 1000, cue.text) for cue in parsed.captions)
+    # Only WebVTT has entities by its rules, but Open edX and YouTube write them in the others too.
+    plain = str if form == "vtt" else _unescaped
+    cues = (
+        (cue.start_in_milliseconds / 1000, cue.end_in_milliseconds / 1000, plain(cue.text)) for cue in parsed.captions
+    )
     rejects = [
         (issue.line + skipped, f"{' '.join(issue.lines)[:60]!r} is not a cue of {_NAMES[form]}")
         for issue in parsed.parse_issues
@@ -92,21 +99,31 @@ def _sjson(text: str) -> Transcript:
         raise TableError(f"not valid sjson: {error}") from error
     if not len(lists.start) == len(lists.end) == len(lists.text):
         raise TableError("not valid sjson: start, end and text differ in length")
-    cues = zip(lists.start, lists.end, lists.text, strict=True)
-    return Transcript(
-        tidy_cues(Cue(start / 1000, end / 1000, html.unescape(line or "")) for start, end, line in cues), []
-    )
+    texts = (_unescaped(_STYLE_TAG.sub("", line or "")) for line in lists.text)
+    cues = zip(lists.start, lists.end, texts, strict=True)
+    return Transcript(tidy_cues((start / 1000, end / 1000, line) for start, end, line in cues), [])
 
 
-def tidy_cues(cues: Iterable[Cue]) -> list[Cue]:
+def _unescaped(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+
+
+def tidy_cues(cues: Iterable[tuple[float, float, str]]) -> list[Cue]:
     """Sorted, trimmed and without empty ones, or the line that roll-up captions show again above the next."""
     tidied: list[Cue] = []
     shown, shown_until = "", 0.0
-    for start, end, text in sorted(cues, key=lambda cue: cue.start):
-        plain = unicodedata.normalize("NFC", text if text.isprintable() else text.translate(_CONTROLS))
-        lines = [line for line in (" ".join(line.split()) for line in plain.splitlines()) if line]
-        rolled = lines[:1] == [shown] and start - shown_until < 0.05 and (len(lines) > 1 or end - start < 0.05)
-        shown, shown_until = lines[-1] if lines else "", end
-        if lines := lines[rolled:]:
-            tidied.append(Cue(max(start, 0), max(start, end, 0), "\n".join(lines)))
+    for start, end, text in sorted(cues, key=itemgetter(0)):
+        text = _trimmed(text)
+        first, _, rest = text.partition("\n")
+        rolled = first == shown and start - shown_until < 0.05 and (rest or end - start < 0.05)
+        shown, shown_until = rest.rpartition("\n")[2] or first, end
+        if text := rest if rolled else text:
+            tidied.append(Cue(start, end, text) if 0 <= start <= end else Cue(max(start, 0), max(start, end, 0), text))
     return tidied
+
+
+def _trimmed(text: str) -> str:
+    if text.isprintable() and "  " not in text:  # Most cues: one line, with no spaces but plain ones.
+        return unicodedata.normalize("NFC", text.strip())
+    lines = unicodedata.normalize("NFC", text.translate(_CONTROLS)).splitlines()
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

@@ -1,12 +1,26 @@
 import io
+import random
+import re
 import tarfile
 import zipfile
+from contextlib import suppress
 
 import pytest
 
 from waypost.catalog_mirror import CatalogMirror
 from waypost_catalog.importing.files import ContentImport
 from waypost_catalog.service import build
+from waypost_tables.options import TableError
+
+VALUES = re.compile(r'(?<==")[^"]*|(?<=>)[^<]+|<\w+[^<>]*/>|"\w+"|-?\d+|true|false|\[[^\]]*\]')
+ODD_VALUES = ["", "0", "-1", "1e999", "NaN", "9" * 30, "9" * 5000, "null", "true", "[]", "[1]", "[[]]", "{}", "²", "树"]
+ODD_VALUES += ["../x", "/", ":", "%00", "$@NULL@$", "0001-01-01T00:00+23:00", "9999-12-31T23:59-23:00", "&lt;?xml"]
+ODD_VALUES += [
+    '"\\ud800"',
+    "&quot;\\ud800&quot;",
+    "[&quot;\\ud800&quot;]",
+    "{&quot;\\ud800&quot;:[&quot;\\udc00&quot;]}",
+]
 
 
 class Site:
@@ -41,6 +55,18 @@ class Site:
     def load(self, files, name="course.zip", clean=True, **options):
         assert self.importer(**options).export(self.write(files, name)) is clean
         return self.mirror()
+
+    def load_damaged(self, files, rounds=40):
+        """Imports copies with a value changed or a file missing. Each must be stored or refused, and never crash."""
+        dice = random.Random(0)
+        for _ in range(rounds):
+            damaged, name = dict(files), dice.choices(list(files), [len(text) + 1 for text in files.values()])[0]
+            text = damaged.pop(name)
+            if (values := list(VALUES.finditer(text))) and dice.random() < 0.95:
+                start, end = dice.choice(values).span()
+                damaged[name] = text[:start] + dice.choice(ODD_VALUES) + text[end:]
+            with suppress(TableError):
+                self.importer().export(self.write(damaged, "damaged.zip"))
 
     def mirror(self):
         mirror = CatalogMirror(self.channel, with_text=True)

@@ -2,10 +2,12 @@ from waypost.access import can_open
 
 SRT = "1\n00:00:01,000 --> 00:00:02,000\nHello\n"
 QTI = """<questestinterop xmlns="http://www.imsglobal.org/xsd/ims_qtiasiv1p2"><assessment><section>
-<item ident="1"><presentation><material><mattext texttype="text/html">&lt;p&gt;Is 1 &amp;lt; 2?&lt;/p&gt;</mattext></material>
+<item ident="1"><presentation>
+<material><mattext texttype="text/html">&lt;p&gt;Is 1 &amp;lt; 2?&lt;/p&gt;</mattext></material>
 <response_lid><render_choice><response_label><material><mattext>Yes</mattext></material></response_label>
 <response_label><material><mattext>No</mattext></material></response_label></render_choice></response_lid></presentation>
-<itemfeedback><material><mattext>It is.</mattext></material></itemfeedback></item></section></assessment></questestinterop>"""
+<itemfeedback><material><mattext>It is.</mattext></material></itemfeedback>
+</item></section></assessment></questestinterop>"""
 FOR_TEACHERS = "<metadata><intendedEndUserRole><value>Instructor</value></intendedEndUserRole></metadata>"
 
 
@@ -57,12 +59,15 @@ def test_pages_links_files_and_assessments(site):
     question = mirror.questions["Maths:quiz:1"]
     assert (question.text, question.options, question.placements[0].chapter) == ("Is 1 < 2?", ["Yes", "No"], "Week 1")
     assert list(mirror.objectives) == [("Maths", "Add")]
+    site.load_damaged(files)
 
 
 def test_canvas_publishing_dates_and_requirements(site):
     def module(name, settings, requirement=""):
-        item = f'<item identifier="i{name}"><content_type>WikiPage</content_type><identifierref>{name}</identifierref></item>'
-        asked = f'<completionRequirement type="{requirement}"><identifierref>i{name}</identifierref></completionRequirement>'
+        item = f'<item identifier="i{name}"><content_type>WikiPage</content_type>'
+        item += f"<identifierref>{name}</identifierref></item>"
+        asked = f'<completionRequirement type="{requirement}">'
+        asked += f"<identifierref>i{name}</identifierref></completionRequirement>"
         return f'<module identifier="m{name}">{settings}<items>{item}</items>{asked * bool(requirement)}</module>'
 
     def after(name):

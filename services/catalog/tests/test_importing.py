@@ -37,14 +37,25 @@ def test_a_table_sets_and_lifts_access_rules(site):
         return {key: can_open(*video.placements, 10**9, ["x"]) for key, video in site.mirror().videos.items()}
 
     assert load("a,c,,yes,\nb,c,,,x;y\nc,c,,,y\nd,,2030-01-01,,") == {"a": False, "b": True, "c": False, "d": False}
-    assert load("a,c,,no,\nc,c,,,\nd,c,,,") == dict.fromkeys("abcd", True)
+    assert load("a,c,,no,\nc,c,,,\nd,c,,,") == {"a": True, "b": True, "c": True, "d": False}
+
+
+@pytest.mark.parametrize(("column", "value"), [("hidden", "yes"), ("release_time", "2030-01-01")])
+def test_a_rule_without_a_course_holds_in_every_course_and_lifts_no_other_rule(site, column, value):
+    for_members = pb.Placement(course_id="c", restriction={"groups": [{"group_ids": ["members"]}]})
+    videos = [pb.Video(video_id=name, placements=[for_members, {"course_id": "d"}]) for name in "ab"]
+    CatalogServiceStub(site.channel).Upsert(pb.UpsertRequest(videos=videos))
+    path = site.write({"videos.csv": f"video_id,{column}\na,{value}\nb,\n"})
+    assert site.importer().table(open_table(path / "videos.csv"))
+    opened = {key: [can_open(place, 10**9) for place in each.placements] for key, each in site.mirror().videos.items()}
+    assert opened == {"a": [False, False], "b": [False, True]}
 
 
 def test_the_rows_of_one_question_add_up(site):
-    path = site.write({"q.csv": "question_id,course_id,concepts\nq,a,set\nq,b,list;set\n"})
+    path = site.write({"q.csv": "question_id,course_id,concepts\nq,a,set\nq,b,linked\xa0list;set\n"})
     assert site.importer().table(open_table(path / "q.csv"))
     question = site.mirror().questions["q"]
-    assert (question.course_ids, question.concepts) == (["a", "b"], ["set", "list"])
+    assert (question.course_ids, question.concepts) == (["a", "b"], ["set", "linked list"])
 
 
 def test_subtitle_files_find_their_videos_by_id_youtube_id_or_title(site):

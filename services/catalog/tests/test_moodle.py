@@ -10,6 +10,7 @@ from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
 NULL = "$@NULL@$"
 NOW = 1_800_000_000
 BY_VIEWING = {"completion": 2, "completionview": 1, "completiongradeitemnumber": NULL}
+SUMMARY = "By the end of the course you will be able to explain waves."
 LINK = "<externalurl>https://www.youtube.com/watch?v=abcdefghijk</externalurl>"
 
 
@@ -46,9 +47,11 @@ def backup(*modules, course_id=7, kind="course", sections=None):
         original_course_enddate=0,
     )
     return files | {
-        "moodle_backup.xml": f"<moodle_backup><information>{about}<details><detail><type>{kind}</type></detail></details>"
-        f"<contents><activities>{activities}</activities><sections>{listed}</sections></contents></information></moodle_backup>",
-        "course/course.xml": f"<course>{fields(visible=1, summary='By the end of the course you will be able to explain waves.')}</course>",
+        "moodle_backup.xml": f"<moodle_backup><information>{about}"
+        f"<details><detail><type>{kind}</type></detail></details>"
+        f"<contents><activities>{activities}</activities><sections>{listed}</sections></contents>"
+        "</information></moodle_backup>",
+        "course/course.xml": f"<course>{fields(visible=1, summary=SUMMARY)}</course>",
         "groups.xml": '<groups><group id="3"/><group id="4"/><groupings><grouping id="8"><grouping_groups>'
         "<grouping_group><groupid>4</groupid></grouping_group></grouping_groups></grouping></groupings></groups>",
     }
@@ -57,7 +60,8 @@ def backup(*modules, course_id=7, kind="course", sections=None):
 def question(question_id, kind, text, *answers):
     choices = "".join(f"<answer>{fields(answertext=answer)}</answer>" for answer in answers)
     plugin = f"<plugin_qtype_{kind}_question><answers>{choices}</answers></plugin_qtype_{kind}_question>"
-    return f'<questions><question id="{question_id}">{fields(qtype=kind, questiontext=text)}{plugin}</question></questions>'
+    own = fields(qtype=kind, questiontext=text)
+    return f'<questions><question id="{question_id}">{own}{plugin}</question></questions>'
 
 
 @pytest.mark.parametrize("name", ["backup.mbz.gz", "backup.mbz.zip", "unpacked"])
@@ -93,7 +97,8 @@ def test_questions_are_named_as_in_the_grades_report(site):
         return f"<question_reference>{fields(questionbankentryid=number, version=NULL)}</question_reference>"
 
     versions = "".join(
-        f"<question_versions>{fields(version=at, status=status)}{question(at, 'multichoice', status + str(at), '<p>a</p>', 'b')}</question_versions>"
+        f"<question_versions>{fields(version=at, status=status)}"
+        f"{question(at, 'multichoice', status + str(at), '<p>a</p>', 'b')}</question_versions>"
         for at, status in enumerate(["ready", "ready", "draft"], 1)
     )
     bank = f'<question_bank_entry id="5"><question_version>{versions}</question_version></question_bank_entry>'
@@ -103,15 +108,15 @@ def test_questions_are_named_as_in_the_grades_report(site):
     quiz = module(
         40, "quiz", f"{fields(timeopen=NOW)}<question_instances>{instances}</question_instances>", name="Week 1: sound"
     )
-    questions = site.load(
-        backup(quiz) | {"questions.xml": f"<question_categories>{bank}</question_categories>"}
-    ).questions
+    files = backup(quiz) | {"questions.xml": f"<question_categories>{bank}</question_categories>"}
+    questions = site.load(files).questions
     assert {key: (each.text, *each.options) for key, each in questions.items()} == {
         "PHY7-Week 1 sound:Q1": ("ready2", "a", "b"),
         "PHY7-Week 1 sound:Q2": ("",),
         "PHY7-Week 1 sound:Q3": ("Unit of pitch?",),
     }
     assert {each.placements[0].release_time.seconds for each in questions.values()} == {NOW}
+    site.load_damaged(files)
 
 
 LATER, GROUP = {"type": "date", "d": ">=", "t": NOW + 1}, {"type": "group", "id": 3}

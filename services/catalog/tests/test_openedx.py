@@ -9,7 +9,7 @@ from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
 
 COURSE = "course-v1:Org+CS+2026"
 JANUARY, MARCH = 1767225600, 1772323200
-SRT = "1\n00:00:01,000 --> 00:00:02,000\n{}\n"
+SRT = "1\n00:00:01,000 --> 00:00:02,000\nBefore the clip\n\n2\n00:01:10,000 --> 00:01:12,000\n{}\n"
 PROBLEM = """<problem display_name="Check"><script>secret = 1</script><multiplechoiceresponse>
 <label>Which loop tests its condition <b>last</b>?</label><choicegroup>
 <choice correct="true">do <choicehint>Right!</choicehint></choice><choice correct="false">while</choice></choicegroup>
@@ -25,7 +25,8 @@ def video(name, **settings):
 def olx(unit, run="2026", chapter="", sequential="", **policy):
     return {
         "course.xml": f'<course url_name="{run}" org="Org" course="CS"/>',
-        f"course/{run}.xml": '<course display_name="CS" start="&quot;2026-01-01T00:00:00Z&quot;"><chapter url_name="c"/></course>',
+        f"course/{run}.xml": '<course display_name="CS" start="&quot;2026-01-01T00:00:00Z&quot;">'
+        '<chapter url_name="c"/></course>',
         f"policies/{run}/policy.json": json.dumps({f"course/{run}": policy}),
         "chapter/c.xml": f'<chapter display_name="Week 1" {chapter}><sequential url_name="s"/></chapter>',
         "sequential/s.xml": f'<sequential {sequential}><vertical display_name="Loops">{unit}</vertical></sequential>',
@@ -43,7 +44,8 @@ def test_a_course_gives_videos_transcripts_problems_and_objectives(site, name):
     files = olx(unit, sequential='graded="true"', language="fr", learning_info=["Write loops"]) | {
         "problem/p.xml": PROBLEM,
         "html/h.xml": '<html filename="page"/>',
-        "html/page.html": "<h2>Learning objectives</h2><p>Today:</p><ul><li>Trace a loop;</li></ul><p>Bring</p><ul><li>a pen</li></ul>",
+        "html/page.html": "<h2>Learning objectives</h2><p>Today:</p><ul><li>Trace a loop;</li></ul>"
+        "<p>Bring</p><ul><li>a pen</li></ul>",
         "static/en.srt": SRT.format("Hello"),
         "static/fr.srt": SRT.format("Bonjour"),
         "static/subs_abcdefghijk.srt.sjson": '{"start": [0], "end": [900], "text": ["Hi"]}',
@@ -59,6 +61,8 @@ def test_a_course_gives_videos_transcripts_problems_and_objectives(site, name):
     assert (question.text, question.options) == ("Which loop tests its condition last?", ["do", "while", "a, b", "c"])
     assert (question.video_id, question.test_id, question.unit) == ("v", "s", place(mirror, "v").unit)
     assert set(mirror.objectives) == {(COURSE, "Write loops"), (COURSE, "Trace a loop")}
+    if name == "course":
+        site.load_damaged(files)
 
 
 def test_dates_and_restrictions_add_up(site):

@@ -2,11 +2,12 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf.message import Message
 
-from waypost.catalog.v1.catalog_pb2 import Course, Objective, Prerequisite, Question, Subtitles, Video
+from waypost.catalog.v1.catalog_pb2 import Course, Objective, Placement, Prerequisite, Question, Subtitles, Video
 from waypost_runtime.errors import invalid_argument
 
 Item = Course | Video | Question | Prerequisite | Objective
@@ -14,9 +15,6 @@ Item = Course | Video | Question | Prerequisite | Objective
 MAX_ID_BYTES = 1024
 MAX_ITEM_BYTES = 3 * 2**20
 MAX_ANNOTATION_BYTES = 2**19
-
-# Lists whose elements an update matches by a field, in place of replacing the list.
-_MATCHED_BY = {"placements": "course_id", "subtitles": "language"}
 
 
 def key_of(item: Item) -> str:
@@ -61,7 +59,7 @@ def check(item: Item) -> None:
         check_id("required concept", item.requires)
         if item.concept == item.requires:
             raise invalid_argument(f"the concept {item.concept!r} cannot require itself")
-    elif not item.text.strip():
+    elif not any(map(str.isalnum, item.text)):
         raise invalid_argument("an objective needs a text")
     check_size(item)
 
@@ -107,21 +105,12 @@ def _name(item: Item) -> str:
     return f"{type(item).__name__.lower()} {key_of(item)}"
 
 
-def _drop_courseless(item: Video | Question) -> None:
-    """A place outside any course stands only while there is no other, or it would get around their rules."""
-    course_ids = [placement.course_id for placement in item.placements]
-    if "" in course_ids and len(course_ids) > 1:
-        del item.placements[course_ids.index("")]
-
-
 def updated(stored: Item | None, update: Item) -> Item:
     """The item with the fields that the update sets. Changes `stored`, and may return the update itself."""
     if stored is None and not isinstance(update, Video | Question):
         return update
     item = stored or type(update)()
     _overwrite(item, update)
-    if isinstance(item, Video | Question):
-        _drop_courseless(item)
     if isinstance(item, Question) and item.placements:
         item.course_ids[:] = dict.fromkeys(courses_of(item))
     return item
@@ -130,8 +119,10 @@ def updated(stored: Item | None, update: Item) -> Item:
 def _overwrite(stored: Message, update: Message) -> None:
     for field, value in update.ListFields():
         name = field.name
-        if name in _MATCHED_BY:
-            _update_list(getattr(stored, name), value, _MATCHED_BY[name])
+        if name == "placements":
+            _update_placements(getattr(stored, name), value)
+        elif name == "subtitles":
+            _update_subtitles(getattr(stored, name), value)
         elif name == "course_ids":
             getattr(stored, name)[:] = dict.fromkeys([*getattr(stored, name), *value])
         elif field.is_repeated:
@@ -144,18 +135,29 @@ def _overwrite(stored: Message, update: Message) -> None:
             setattr(stored, name, value)
 
 
-def _update_list(stored: Any, updates: Any, key: str) -> None:
-    known = {getattr(element, key): element for element in stored}
+def _update_placements(stored: Any, updates: Iterable[Placement]) -> None:
+    """A placement without a course never stands beside others, where it would get around their rules."""
+    known = {placement.course_id: placement for placement in stored}
     for update in updates:
-        if getattr(update, key) not in known:
-            known[getattr(update, key)] = stored.add()
-        element = known[getattr(update, key)]
-        if isinstance(update, Subtitles):
-            element.CopyFrom(update)
-        else:
-            _overwrite(element, update)
+        if update.course_id not in known and (update.course_id or not known):
+            added = stored.add()
+            if "" in known:
+                added.CopyFrom(known[""])
+            known[update.course_id] = added
+        for placement in [known[update.course_id]] if update.course_id else known.values():
+            _overwrite(placement, update)
+    if "" in known and len(known) > 1:
+        del stored[list(known).index("")]
+
+
+def _update_subtitles(stored: Any, updates: Iterable[Subtitles]) -> None:
+    known = {track.language: track for track in stored}
+    for update in updates:
+        if update.language not in known:
+            known[update.language] = stored.add()
+        known[update.language].CopyFrom(update)
     for at in reversed(range(len(stored))):
-        if isinstance(stored[at], Subtitles) and not stored[at].texts:
+        if not stored[at].texts:
             del stored[at]
 
 

@@ -22,9 +22,11 @@ from pyarrow import csv as arrow_csv
 from waypost_tables import files, limits
 from waypost_tables.batch import LINE, BadRow, Block, Cells
 from waypost_tables.formats.grid import column_names, find_header, text_table
+from waypost_tables.kinds import bare
 from waypost_tables.options import TableError
 
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 _OPEN_QUOTE = "a quote is opened and never closed"
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
@@ -41,6 +43,9 @@ def open_delimited(path: Path, encoding: str | None, expected: Collection[str]) 
         raise TableError("the file is empty")
     separator = max(headers, key=lambda mark: (headers[mark].known, len(headers[mark].cells)))
     header = headers[separator]
+    if list(map(bare, header.cells)) == ["text"]:
+        # A list of sentences. Nobody quotes their commas, nor does a spreadsheet that separates with semicolons.
+        return Cells(header.cells, partial(_read, path, encoding, _NO_SEPARATOR, header.line, header.cells), separator)
     below = [cells for _, cells in rows[separator][header.line :] if "".join(cells).strip()]
     names = column_names(_fitted(header.cells, below))
     return Cells(names, partial(_read, path, encoding, separator, header.line, names), separator)

@@ -26,7 +26,15 @@ UNPACK_RATIO = 100  # A backup of nothing but XML unpacks to about 30 times its 
 UNPACK_FREE_BYTES = 64 * MB
 REPEAT_BYTES = 64 * MB  # Many items may point at one file.
 _TAR_HEADER_BYTES = 8192
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RecursionError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RecursionError,
+    NotImplementedError,
+)
 
 Reader = Callable[[str], bytes]
 

@@ -1,14 +1,22 @@
 """Lands an export on what is stored: in place, with a rerun's inheritance, and without what the course dropped."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
 import grpc
 
-from waypost.catalog.v1.catalog_pb2 import Course, DeleteRequest, Objective, Placement, Question, Restriction, Video
+from waypost.catalog.v1.catalog_pb2 import (
+    Course,
+    DeleteRequest,
+    ListChangesRequest,
+    Objective,
+    Placement,
+    Question,
+    Restriction,
+    Video,
+)
 from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
-from waypost.catalog_mirror import CatalogMirror
 from waypost_catalog.content import Item, courses_of, key_of
 from waypost_catalog.importing.export import Export
 from waypost_catalog.importing.sending import Sender
@@ -24,14 +32,14 @@ class Updater:
 
     def __init__(self, channel: grpc.Channel) -> None:
         self._channel = channel
-        self._mirror = CatalogMirror(channel)
+        self._catalog = CatalogServiceStub(channel)
+        self._cursor = ""
+        self._objectives = defaultdict[str, dict[str, Objective]](dict)  # By course, then by text.
         self._videos, self._questions = _Stored(Video, "video_id"), _Stored(Question, "question_id")
 
     def store(self, items: Iterable[Item], export: Export) -> Counter[str]:
         """Counts the items of each kind, and those that are `closed`, `inherited`, `withdrawn` and `changed`."""
-        self._mirror.refresh()
-        self._videos.follow(self._mirror.videos)
-        self._questions.follow(self._mirror.questions)
+        self._follow()
         sender, counts = Sender(self._channel), Counter[str]()
         course_ids, objectives = set[str](), set[tuple[str, str]]()
         for item in items:
@@ -48,7 +56,7 @@ class Updater:
                 if (key := (item.course_id, item.text)) in objectives:
                     continue
                 objectives.add(key)
-                if key not in self._mirror.objectives:  # A teacher's own stays theirs.
+                if item.text not in self._objectives[item.course_id]:  # A teacher's own stays theirs.
                     item.from_export = True
             try:
                 sender.add(item)
@@ -66,14 +74,28 @@ class Updater:
         counts["changed"] = sender.changed + (self._delete_objectives(course_ids, objectives) if export.whole else 0)
         return counts
 
+    def _follow(self) -> None:
+        """In place, unlike a mirror, whose copying would make a folder of exports take quadratic time."""
+        more = True
+        while more:
+            page = self._catalog.ListChanges(ListChangesRequest(cursor=self._cursor, omit_text=True))
+            self._videos.follow(page.videos, page.deleted_video_ids)
+            self._questions.follow(page.questions, page.deleted_question_ids)
+            for objective in page.objectives:
+                self._objectives[objective.course_id][objective.text] = objective
+            for objective in page.deleted_objectives:
+                self._objectives[objective.course_id].pop(objective.text, None)
+            self._cursor, more = page.cursor, page.more
+
     def _delete_objectives(self, course_ids: set[str], stated: set[tuple[str, str]]) -> int:
         gone = [
             objective
-            for key, objective in self._mirror.objectives.items()
-            if key[0] in course_ids and objective.from_export and key not in stated
+            for course_id in sorted(course_ids)
+            for text, objective in self._objectives[course_id].items()
+            if objective.from_export and (course_id, text) not in stated
         ]
         for start in range(0, len(gone), _DELETES_A_CALL):
-            CatalogServiceStub(self._channel).Delete(DeleteRequest(objectives=gone[start : start + _DELETES_A_CALL]))
+            self._catalog.Delete(DeleteRequest(objectives=gone[start : start + _DELETES_A_CALL]))
         return len(gone)
 
 
@@ -83,20 +105,23 @@ class _Stored(Generic[Placed]):
     def __init__(self, kind: type[Placed], id_field: str) -> None:
         self._kind: type[Placed] = kind
         self._id_field = id_field
-        self._items: Mapping[str, Placed] = {}
+        self._items: dict[str, Placed] = {}
         self._by_course = defaultdict[str, set[str]](set)
         self._by_fingerprint: dict[str, str] = {}
         self._exported: set[tuple[str, str]] = set()
 
-    def follow(self, items: Mapping[str, Placed]) -> None:
-        """Starts on the next export."""
-        for item_id, item in items.items():
-            if self._items.get(item_id) is not item:
-                for course_id in courses_of(item):
-                    self._by_course[course_id].add(item_id)
-                if item.fingerprint and (item.concepts or self._by_fingerprint.get(item.fingerprint) not in items):
-                    self._by_fingerprint[item.fingerprint] = item_id
-        self._items, self._exported = items, set()
+    def follow(self, changed: Iterable[Placed], deleted_ids: Iterable[str]) -> None:
+        """Takes in what changed before the next export."""
+        self._exported.clear()
+        for item_id in deleted_ids:
+            self._items.pop(item_id, None)
+        for item in changed:
+            item_id = getattr(item, self._id_field)
+            self._items[item_id] = item
+            for placement in item.placements:
+                self._by_course[placement.course_id].add(item_id)
+            if item.fingerprint and (item.concepts or self._by_fingerprint.get(item.fingerprint) not in self._items):
+                self._by_fingerprint[item.fingerprint] = item_id
 
     def fit(self, item: Placed, export: Export) -> bool:
         """Adapts an exported item to what is stored. False if the export has held it before."""

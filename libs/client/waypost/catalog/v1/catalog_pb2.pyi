@@ -463,7 +463,9 @@ class Placement(_message.Message):
     RESTRICTION_FIELD_NUMBER: _builtins.int
     FROM_EXPORT_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
-    """The course. An unknown one is created. Empty for the URL and rules of an item that no course holds yet."""
+    """The course. An unknown one is created. Empty updates the item's place in every course; if no course holds the
+    item yet, the first that does takes this placement over.
+    """
     chapter: _builtins.str
     """The chapter's name."""
     position: _builtins.float

@@ -16,7 +16,7 @@ from waypost_catalog.importing.sending import track_of
 from waypost_tables import files, limits
 from waypost_tables.cells import naming
 from waypost_tables.options import TableError
-from waypost_tables.subtitles import Cue, tidy_cues
+from waypost_tables.subtitles import tidy_cues
 
 Record = TypeVar("Record")
 
@@ -148,7 +148,7 @@ class _Reader:
         original = next((video_id for video_id in video_ids if video_id in self._titles), None)
         if original is None:
             return
-        cues = tidy_cues(map(Cue, recording.start, recording.end, recording.text))
+        cues = tidy_cues(zip(recording.start, recording.end, recording.text, strict=True))
         for video_id in video_ids:
             video = Video(
                 video_id=video_id,

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from waypost.catalog.v1.catalog_pb2 import Course, Objective, Placement, Question, Video
+from waypost.catalog.v1.catalog_pb2 import Course, Objective, Placement, Question, Subtitles, Video
 from waypost_catalog.content import Item
 from waypost_catalog.importing.export import Export, fingerprint, fingerprinted
 from waypost_catalog.importing.formats.openedx_blocks import QUESTION_TAGS, Block, question_text
@@ -18,6 +18,8 @@ from waypost_catalog.importing.markup import lines_of, parse_html, read_xml
 from waypost_catalog.importing.objectives import stated_objectives
 from waypost_catalog.importing.packages import FileError, Package
 from waypost_catalog.importing.rules import CLOSED, OPEN, Rules, all_of, one_of_groups, unix_time
+from waypost_catalog.importing.sending import track_of
+from waypost_tables.subtitles import Cue
 
 ENTRANCE_GROUP = "passed_entrance_exam"
 
@@ -26,6 +28,7 @@ _CONTAINER_TAGS = ("chapter", "sequential", "vertical", "videosequence", "proble
 _VIDEO_TAGS = ("video", "videoalpha")
 _READ_TAGS = (*_CONTAINER_TAGS, *_VIDEO_TAGS, *QUESTION_TAGS, "html")
 _MAX_DEPTH = 30
+_DEFAULT_TITLES = ("", "Video", "Unit", "New Unit", "Subsection", "New Subsection")  # Studio's, which say nothing.
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class _Reader:
             elif block.tag == "sequential":
                 within = replace(within, unit=block.name, test_id=block.name if block.flag("graded") else "")
             if block.tag not in _CHOOSING_TAGS:
-                within, self._last_video_id = replace(within, title=block.title or within.title), ""
+                within, self._last_video_id = replace(within, title=_title(block, within)), ""
             yield from self._children(block, within)
         elif block.tag == "html":
             if not within.rules.closed:
@@ -156,14 +159,15 @@ class _Reader:
         source = f"youtu.be/{youtube}" if youtube else next(filter(None, [*files, block.text("edx_video_id")]), "")
         asset = block.element.find("video_asset")
         legacy = [block.text("sub"), youtube, *(PurePosixPath(file).stem for file in files)]
+        tracks = self._export.tracks(self._package, self._transcripts(block, legacy))
         return Video(
             video_id=block.name,
-            title=block.title if block.title not in ("", "Video") else within.title,  # Studio's default says nothing.
+            title=_title(block, within),
             duration=(None if asset is None else _seconds(asset.get("duration"))) or None,
             clip_start=start,
             clip_end=end if end > start else 0,
             placements=[self._placement(block, within)],
-            subtitles=self._export.tracks(self._package, self._transcripts(block, legacy)),
+            subtitles=[_clipped(track, start, end if end > start else math.inf) for track in tracks],
             fingerprint=fingerprint(f"{start}-{end}" if start or end else "", [source]),
         )
 
@@ -209,6 +213,18 @@ def _chosen(parent: Block, count: int) -> dict[str, Rules]:
         shown = parent.text("max_count") or "1"
         return {"": OPEN if shown == "-1" or (shown.isdecimal() and float(shown) >= count) else CLOSED}
     return {"": CLOSED if parent.tag in _CHOOSING_TAGS else OPEN}
+
+
+def _title(block: Block, within: _Within) -> str:
+    return within.title if block.title in _DEFAULT_TITLES else block.title
+
+
+def _clipped(track: Subtitles, start: float, end: float) -> Subtitles:
+    """A transcript covers the whole recording, of which the course shows and teaches only the clip."""
+    if (start, end) == (0, math.inf):
+        return track
+    cues = map(Cue, track.starts, track.ends, track.texts)
+    return track_of([cue for cue in cues if cue.end >= start and cue.start < end], track.language)
 
 
 def _is_closed(item: Video | Question) -> bool:
