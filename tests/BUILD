@@ -1,4 +1,15 @@
 waypost_tests(
     "",
-    dependencies=["services/catalog", "services/cli", "services/embedding", "services/log_ingest", "services/pal"],
+    dependencies=[
+        "services/catalog",
+        "services/cli",
+        "services/concept_extractor",
+        "services/dropout_scorer",
+        "services/embedding",
+        "services/enricher",
+        "services/knowledge_tracer",
+        "services/log_ingest",
+        "services/pal",
+        "services/resource_evaluator",
+    ],
 )

@@ -16,7 +16,10 @@ Value = TypeVar("Value")
 class CatalogMirror:
     """`refresh` pulls what changed. It replaces the collections that did, so a reader may keep those it holds."""
 
-    def __init__(self, channel: grpc.Channel, with_text: bool = False, only_videos: bool = False) -> None:
+    def __init__(
+        self, channel: grpc.Channel, with_text: bool = False, only_videos: bool = False, only_questions: bool = False
+    ) -> None:
+        """`only_videos` and `only_questions` each leave out the other. Courses always come."""
         self.courses: dict[str, Course] = {}
         self.videos: dict[str, Video] = {}
         self.questions: dict[str, Question] = {}
@@ -27,7 +30,7 @@ class CatalogMirror:
         self.cursor = ""
         self._catalog = CatalogServiceStub(channel)
         self._omit_text = not with_text
-        self._only_videos = only_videos
+        self._only_videos, self._only_questions = only_videos, only_questions
         self._refreshing = threading.Lock()
 
     def refresh(self) -> str:
@@ -46,7 +49,9 @@ class CatalogMirror:
             return self.cursor
 
     def _page(self, cursor: str) -> ListChangesResponse:
-        request = ListChangesRequest(cursor=cursor, omit_text=self._omit_text, only_videos=self._only_videos)
+        request = ListChangesRequest(
+            cursor=cursor, omit_text=self._omit_text, only_videos=self._only_videos, omit_videos=self._only_questions
+        )
         return self._catalog.ListChanges(request)
 
     def _apply(self, pages: Iterable[ListChangesResponse]) -> None:

@@ -6,12 +6,16 @@ from typing import Self
 import grpc
 
 from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
+from waypost.concept_extractor.v1.concept_extractor_pb2_grpc import ConceptExtractorServiceStub
+from waypost.dropout_scorer.v1.dropout_scorer_pb2_grpc import DropoutScorerServiceStub
 from waypost.embedding.v1.embedding_pb2_grpc import EmbeddingServiceStub
+from waypost.knowledge_tracer.v1.knowledge_tracer_pb2_grpc import KnowledgeTracerServiceStub
 from waypost.log_ingest.v1.event_pb2 import Event
 from waypost.log_ingest.v1.log_ingest_pb2 import EventResult, RecordEventsRequest
 from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
 from waypost.pal.v1.pal_pb2 import Filter, RecommendRequest, RecommendResponse, VideoIds
 from waypost.pal.v1.pal_pb2_grpc import PalServiceStub
+from waypost.resource_evaluator.v1.resource_evaluator_pb2_grpc import ResourceEvaluatorServiceStub
 
 
 class Client:
@@ -24,9 +28,13 @@ class Client:
         self._channel = grpc.insecure_channel(address, [("grpc.max_receive_message_length", 64 * 2**20)])
         self._timeout = timeout
         self.catalog = CatalogServiceStub(self._channel)
+        self.concept_extractor = ConceptExtractorServiceStub(self._channel)
+        self.dropout_scorer = DropoutScorerServiceStub(self._channel)
         self.embedding = EmbeddingServiceStub(self._channel)
+        self.knowledge_tracer = KnowledgeTracerServiceStub(self._channel)
         self.log_ingest = LogIngestServiceStub(self._channel)
         self.pal = PalServiceStub(self._channel)
+        self.resource_evaluator = ResourceEvaluatorServiceStub(self._channel)
 
     def recommend(
         self,

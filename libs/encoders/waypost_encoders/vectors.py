@@ -1,6 +1,6 @@
 """Calls the embedding service. Services that describe an item by the same text share its stored vector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import grpc
@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 from waypost.catalog.v1.catalog_pb2 import Question, Video
 from waypost.embedding.v1.embedding_pb2 import EmbedRequest
 from waypost.embedding.v1.embedding_pb2_grpc import EmbeddingServiceStub
+from waypost_encoders.batches import in_batches
 
 _TEXTS_A_CALL = 2048
 _CHARACTERS_A_CALL = 1_000_000
 # A video's title and opening tell its topic; reading on costs time for little.
 VIDEO_TOKENS = 32
 _VIDEO_CHARACTERS = 1000
+# A question or a post is read this far: one window of the default encoder.
+QUESTION_TOKENS = 126
+QUESTION_CHARACTERS = 2000
 
 
 class Vectors(NamedTuple):
@@ -28,7 +32,8 @@ def embed(
 ) -> Vectors:
     """Any number of texts. `store` keeps their vectors on disk: it is for course content, never for learners' words."""
     stub, rows = EmbeddingServiceStub(channel), []
-    for part in _calls(texts):
+    # At least one call, so that even no texts bring the model's version.
+    for part in list(in_batches(texts, len, _CHARACTERS_A_CALL, _TEXTS_A_CALL)) or [[]]:
         request = EmbedRequest(texts=part, model_version=model_version, max_tokens=max_tokens, store=store)
         response = stub.Embed(request, timeout=None)  # The first call may download the encoder.
         model_version = response.model_version
@@ -43,22 +48,9 @@ def embed_videos(channel: grpc.Channel, videos: Sequence[Video], model_version: 
 
 def video_text(video: Video) -> str:
     spoken = " ".join(video.subtitles[0].texts[:100]) if video.subtitles else ""
-    parts = [video.title, ", ".join(video.concepts), video.text[:_VIDEO_CHARACTERS], spoken]
+    parts = [video.title, video.text[:_VIDEO_CHARACTERS], spoken]
     return ". ".join(filter(None, parts))[:_VIDEO_CHARACTERS]
 
 
 def question_text(question: Question) -> str:
     return " ".join(filter(None, [question.text, *question.options]))
-
-
-def _calls(texts: Sequence[str]) -> Iterator[list[str]]:
-    """At least one, so that even no texts bring the model's version."""
-    part: list[str] = []
-    characters = 0
-    for text in texts:
-        if part and (len(part) == _TEXTS_A_CALL or characters + len(text) > _CHARACTERS_A_CALL):
-            yield part
-            part, characters = [], 0
-        part.append(text)
-        characters += len(text)
-    yield part

@@ -55,7 +55,9 @@ class CatalogServicer(CatalogServiceServicer):
     def ListChanges(self, request: pb.ListChangesRequest, context: grpc.ServicerContext) -> pb.ListChangesResponse:
         if not re.fullmatch(r"[0-9]{0,18}", request.cursor):
             raise invalid_argument("the cursor is not one that ListChanges gave")
-        return self._store.changes(int(request.cursor or 0), request.omit_text, request.only_videos)
+        return self._store.changes(
+            int(request.cursor or 0), request.omit_text, request.only_videos, request.omit_videos
+        )
 
     def Delete(self, request: pb.DeleteRequest, context: grpc.ServicerContext) -> pb.DeleteResponse:
         items: list[Item] = [*request.prerequisites, *request.objectives]

@@ -70,8 +70,9 @@ class CatalogStore:
                     gone[kind] |= _take_out(transaction, kind, course_ids)
             return sum(_delete(transaction, kind, of_kind) for kind, of_kind in gone.items())
 
-    def changes(self, after: int, omit_text: bool, only_videos: bool) -> ListChangesResponse:
+    def changes(self, after: int, omit_text: bool, only_videos: bool, omit_videos: bool) -> ListChangesResponse:
         chosen = "FROM catalog_items WHERE revision > :after" + (" AND kind IN ('course', 'video')" * only_videos)
+        chosen += " AND kind <> 'video'" * omit_videos
         texts = "''" if omit_text else "texts"
         with self._database.reading() as transaction:
             newest = _newest(transaction)

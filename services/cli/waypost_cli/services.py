@@ -1,26 +1,50 @@
 """The services and model families that the command knows. A new one is added here."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from waypost_catalog import commands as catalog
+from waypost_concept_extractor import commands as concept_extractor
+from waypost_dropout_scorer import commands as dropout_scorer
 from waypost_embedding import commands as embedding
+from waypost_enricher import commands as enricher
+from waypost_knowledge_tracer import commands as knowledge_tracer
 from waypost_log_ingest import commands as log_ingest
 from waypost_pal import commands as pal
+from waypost_resource_evaluator import commands as resource_evaluator
 from waypost_runtime.console import tell
 
 if TYPE_CHECKING:
     from waypost_runtime.methods import Service
     from waypost_runtime.node import Builder, Node
 
-COMMANDS = (pal.app, log_ingest.app, catalog.app, embedding.app)
+log_ingest.export.command("mastery")(knowledge_tracer.export_mastery)
+
+COMMANDS = (
+    pal.app,
+    knowledge_tracer.app,
+    dropout_scorer.app,
+    resource_evaluator.app,
+    concept_extractor.app,
+    log_ingest.app,
+    catalog.app,
+    enricher.app,
+    embedding.app,
+)
 # In the order in which `train all` trains them.
-TRAINABLES = {"pal": pal.trainable}
+TRAINABLES = {
+    "concepts": concept_extractor.trainable,
+    "pal": pal.trainable,
+    "tracer": knowledge_tracer.trainable,
+    "difficulty": knowledge_tracer.trainable_difficulty,
+    "dropout": dropout_scorer.trainable,
+    "resources": resource_evaluator.trainable,
+}
 
 
-def _catalog(node: "Node") -> "Service":
-    from waypost_catalog.service import build
-
-    return build(node)
+def _on_first_use(module: str) -> "Builder":
+    """So that a command loads only the services that it calls."""
+    return lambda node: import_module(module).build(node)
 
 
 def _embedding(node: "Node") -> "Service":
@@ -36,17 +60,14 @@ def _embedding(node: "Node") -> "Service":
     return build(node)
 
 
-def _log_ingest(node: "Node") -> "Service":
-    from waypost_log_ingest.service import build
-
-    return build(node)
-
-
-def _pal(node: "Node") -> "Service":
-    from waypost_pal.service import build
-
-    return build(node)
-
-
-# Each imports its service on first use, so a command loads only what it calls.
-BUILDERS: dict[str, "Builder"] = {"catalog": _catalog, "embedding": _embedding, "log_ingest": _log_ingest, "pal": _pal}
+BUILDERS: dict[str, "Builder"] = {
+    "catalog": _on_first_use("waypost_catalog.service"),
+    "embedding": _embedding,
+    "log_ingest": _on_first_use("waypost_log_ingest.service"),
+    "concept_extractor": _on_first_use("waypost_concept_extractor.service"),
+    "pal": _on_first_use("waypost_pal.service"),
+    "knowledge_tracer": _on_first_use("waypost_knowledge_tracer.service"),
+    "dropout_scorer": _on_first_use("waypost_dropout_scorer.service"),
+    "resource_evaluator": _on_first_use("waypost_resource_evaluator.service"),
+    "enricher": _on_first_use("waypost_enricher.service"),
+}

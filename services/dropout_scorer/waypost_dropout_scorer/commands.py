@@ -43,6 +43,9 @@ def risk(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="The cut-off; by default each course's newest event.")
     ] = None,
+    active_within: Annotated[
+        int | None, typer.Option(min=1, max=36_500, metavar="DAYS", help="Leave out those who have been away so long.")
+    ] = None,
     top: Annotated[int | None, typer.Option(min=1, help="Only so many of each course's learners.")] = None,
     model: ModelOption = "",
     output: OutputOption = Output.table,
@@ -61,12 +64,20 @@ def risk(
         request = GetRisksRequest(learner_id=learner, course_id=course, as_of_time=cut_off, model_version=model)
         pages: Iterator[GetRisksResponse | ListRisksResponse] = iter([scorer.GetRisks(request)])
     else:
-        pages = _pages(scorer, ListRisksRequest(course_id=course, as_of_time=cut_off, model_version=model))
+        listing = ListRisksRequest(
+            course_id=course, as_of_time=cut_off, model_version=model, active_within_days=active_within
+        )
+        pages = _pages(scorer, listing)
     rows = pl.concat(map(_frame, pages))
     if top:
         rows = rows.filter(pl.int_range(pl.len()).over("course_id") < top)
-    _tell_what_they_mean(rows)
-    write_rows([rows.drop("prediction", "caveat") if output == Output.table else rows], output)
+    caveats = rows["caveat"].drop_nulls().unique(maintain_order=True).to_list()
+    _tell_what_they_mean(rows, caveats)
+    if output == Output.table:
+        note = pl.col("caveat").replace_strict(caveats, range(1, len(caveats) + 1), default=None, return_dtype=pl.Int32)
+        shown = ["learner_id", "course_id", "as_of", "probability", "at_risk", *["note"] * bool(caveats), "reasons"]
+        rows = rows.with_columns(pl.col("probability").round(3), note=note).select(*shown, "model_version")
+    write_rows([rows], output)
 
 
 def _pages(scorer: "DropoutScorerServiceStub", request: "ListRisksRequest") -> Iterator["ListRisksResponse"]:
@@ -92,7 +103,7 @@ def _frame(page: "GetRisksResponse | ListRisksResponse") -> "pl.DataFrame":
             risk.probability if risk.HasField("probability") else None,
             risk.at_risk,
             risk.days_inactive if risk.HasField("days_inactive") else None,
-            ". ".join([each.text + " (lowers the risk)" if each.effect < 0 else each.text for each in risk.reasons]),
+            "; ".join([each.text + " (lowers the risk)" if each.effect < 0 else each.text for each in risk.reasons]),
             risk.caveat or None,
         )
         for risk in page.risks
@@ -107,17 +118,15 @@ def _frame(page: "GetRisksResponse | ListRisksResponse") -> "pl.DataFrame":
     )
 
 
-def _tell_what_they_mean(rows: "pl.DataFrame") -> None:
+def _tell_what_they_mean(rows: "pl.DataFrame", caveats: list[str]) -> None:
     if rows.is_empty():
         tell("There is nobody to score. That takes timed events in a course, by learners who have not passed or left.")
     elif rows["source"][0] == "rule":
         tell(f"{rows['prediction'][0]}. `waypost train dropout` makes a model that gives probabilities.")
     else:
-        tell(f"The probability is that of: {rows['prediction'][0]}.")
-    for (caveat,), doubtful in rows.drop_nulls("caveat").group_by("caveat", maintain_order=True):
-        courses = doubtful["course_id"].unique(maintain_order=True)
-        others = f" and {len(courses) - 5:,} more" if len(courses) > 5 else ""
-        tell(f"In {', '.join(courses[:5])}{others}: {caveat}.")
+        tell(f"Predicting: {rows['prediction'][0]}.")
+    for number, caveat in enumerate(caveats, 1):
+        tell(f"Note {number}, on {(rows['caveat'] == caveat).sum():,} of {rows.height:,} rows: {caveat}.")
 
 
 def _train(

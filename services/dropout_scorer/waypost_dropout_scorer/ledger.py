@@ -16,6 +16,7 @@ Flags = NDArray[np.bool_]
 DAY = 86_400_000
 NEVER = 2**60
 NO_ITEM = 0
+LAPSED_DAYS = 7
 # The kinds that every platform shares. The platform's own kinds of activity are numbered after them.
 VIEW, ANSWER, POST = range(3)
 SHARED_KINDS = 3

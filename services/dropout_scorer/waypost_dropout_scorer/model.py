@@ -1,5 +1,6 @@
 """A published dropout model."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,19 @@ from waypost_dropout_scorer.networks import Dense, Network, Trees
 
 FAMILY = "dropout"
 FORMAT_VERSION = 1
+AT_RISK = 0.5
+LATELY = "_lately"
 _CARD = "model.json"
+_OF_THE_LAST_DAYS = re.compile(r"(?!recency|elsewhere|cohort).*[._](\d+d|days_since|fading|fading_days|recent_share)")
+
+
+def topic_of(name: str) -> str:
+    """Figures of the learner's last days in the course are told apart from those of their whole time there."""
+    return name.partition(".")[0] + (LATELY if _OF_THE_LAST_DAYS.fullmatch(name) else "")
 
 
 def topics_of(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+    return list(dict.fromkeys(map(topic_of, names)))
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -51,6 +60,8 @@ class Card(BaseModel, frozen=True):
     """Platt's calibration of the network's log-odds."""
     typical: list[float]
     """Each topic's mean contribution among learners who came in the last week. Reasons are measured from it."""
+    norms: dict[str, tuple[float, int]]
+    """Each feature's compressed mean among the same learners, and 1 if dropouts have more of it, or else -1."""
 
 
 @dataclass(frozen=True)

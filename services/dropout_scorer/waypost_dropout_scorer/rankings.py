@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import grpc
@@ -15,7 +15,7 @@ from waypost_dropout_scorer.cohorts import Cohorts
 from waypost_dropout_scorer.features import Moments
 from waypost_dropout_scorer.ledger import NEVER, Ints, Ledger, now_millis
 from waypost_dropout_scorer.reading import read_ledger
-from waypost_dropout_scorer.scorers import Scorer, Scores, Verdict
+from waypost_dropout_scorer.scorers import Scorer, Scores, Verdict, days_silent
 from waypost_dropout_scorer.settings import DropoutSettings
 from waypost_dropout_scorer.snapshots import KEPT_SECONDS, Snapshots
 from waypost_runtime.errors import not_found
@@ -53,6 +53,9 @@ class Ranking:
             scores,
             np.lexsort((-scores.risk, course)),
         )
+
+    def active_within(self, days: int) -> Self:
+        return replace(self, order=self.order[days_silent(self.scores.features)[self.order] < days])
 
     def rows(self, page: slice) -> Iterator[Row]:
         chosen = self.order[page]

@@ -10,13 +10,14 @@ import numpy as np
 from waypost_dropout_scorer.cohorts import Cohorts
 from waypost_dropout_scorer.features import Features, Moments, features
 from waypost_dropout_scorer.learner_vectors import learner_vectors
-from waypost_dropout_scorer.ledger import Floats, Ledger
-from waypost_dropout_scorer.model import Model, Task, topics_of
-from waypost_dropout_scorer.reasons import Explainer, Reason, recency, sentence
+from waypost_dropout_scorer.ledger import LAPSED_DAYS, Flags, Floats, Ledger
+from waypost_dropout_scorer.model import AT_RISK, Model, Task
+from waypost_dropout_scorer.reasons import Explainer, Reason
+from waypost_dropout_scorer.wordings import recency
 
-RULE_DAYS = 7
-RULE = f"No visit for {RULE_DAYS} days"
+RULE = f"No visit for {LAPSED_DAYS} days"
 _DAYS_OF_LEEWAY = 3
+_NEARLY_ALL = 0.95
 
 
 def days_silent(known: Features) -> Floats:
@@ -49,7 +50,7 @@ class RuleScorer:
     def verdicts(self, scores: Scores) -> Iterator[Verdict]:
         figures = scores.features.of(["recency.days", "recency.days_without_start"]).tolist()
         for days, silence in zip(scores.risk.tolist(), figures, strict=True):
-            yield Verdict(None, days >= RULE_DAYS, [Reason(sentence(recency(*silence)), "recency", 0)], "")
+            yield Verdict(None, days >= LAPSED_DAYS, [Reason(recency(*silence), "recency", 0)], "")
 
 
 class ModelScorer:
@@ -59,7 +60,7 @@ class ModelScorer:
         self._channel = channel
         self._model = model
         self._task = model.card.task
-        self._explainer = Explainer(topics_of(model.card.inputs), self._task.activities)
+        self._explainer = Explainer(model.card)
 
     def score(self, ledger: Ledger, cohorts: Cohorts, moments: Moments) -> Scores:
         known = features(ledger, cohorts, moments, self._task.activities)
@@ -68,12 +69,13 @@ class ModelScorer:
         return Scores(known, *self._model.score(known))
 
     def verdicts(self, scores: Scores) -> Iterator[Verdict]:
-        reasons = self._explainer.reasons(scores.features, scores.effects)
-        caveats = _caveats(self._task, scores.features)
-        return map(Verdict, scores.risk.tolist(), (scores.risk >= 0.5).tolist(), reasons, caveats)
+        reasons = self._explainer.reasons(scores.features, scores.risk, scores.effects)
+        at_risk = scores.risk >= AT_RISK
+        caveats = _caveats(self._task, scores.features, at_risk)
+        return map(Verdict, scores.risk.tolist(), at_risk.tolist(), reasons, caveats)
 
 
-def _caveats(task: Task, known: Features) -> list[str]:
+def _caveats(task: Task, known: Features, at_risk: Flags) -> list[str]:
     first, last = task.course_days
     day = known["calendar.course_day"]
     if task.silent_days is None:
@@ -83,8 +85,15 @@ def _caveats(task: Task, known: Features) -> list[str]:
     else:
         doubtful = known["calendar.days_left"] < task.silent_days
         doubt = "The course is over or nearly so, and silence need not mean dropping out"
-    wordings = ["", doubt, "Nobody came to the course in the week before, so events may be missing"]
-    return [wordings[number] for number in np.where(known["cohort.active_share"] == 0, 2, doubtful).tolist()]
+    done = at_risk & (known["progress.of_furthest"] >= _NEARLY_ALL) & ~(known["progress.share"] < _NEARLY_ALL)
+    deserted = known["cohort.active_share"] == 0
+    wordings = [
+        "",
+        doubt,
+        "They have got about as far as anyone, so silence may mean that they are done",
+        "Nobody came to the course in the week before, so events may be missing",
+    ]
+    return [wordings[number] for number in np.where(deserted, 3, np.where(done, 2, doubtful)).tolist()]
 
 
 Scorer = RuleScorer | ModelScorer

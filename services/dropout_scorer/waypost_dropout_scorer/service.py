@@ -42,9 +42,13 @@ class DropoutScorerServicer(DropoutScorerServiceServicer):
 
     def ListRisks(self, request: pb.ListRisksRequest, context: grpc.ServicerContext) -> pb.ListRisksResponse:
         page = page_of(request.page_size, request.page_token)
+        if request.active_within_days < 0:
+            raise invalid_argument("active_within_days is negative")
         scorer = self._models.get(request.model_version) or RuleScorer()
         response = pb.ListRisksResponse(basis=_basis(scorer))
         if ranking := self._rankings.of_course(scorer, request.course_id, _cut_off(request), page.start > 0):
+            if request.active_within_days:
+                ranking = ranking.active_within(request.active_within_days)
             _add(response, ranking.rows(page))
             response.total_size = len(ranking.order)
             response.next_page_token = next_token(page, response.total_size)

@@ -65,6 +65,18 @@ def test_export_by_course_and_date(log):
     assert [video.video_id for video in unmatched] == ["named", "stray"]
 
 
+def test_an_import_names_the_ids_that_the_catalogue_lacks(log, capsys):
+    answers = "learner_id,course_id,question_id,correct,time\nann,c,q,1,2026-03-02\nann,old/c,stray,1,2026-03-02\n"
+    log.import_text(answers)
+    assert "not in the catalogue" not in capsys.readouterr().err
+    content = UpsertRequest(courses=[{"course_id": "c"}], questions=[Question(question_id="q", course_ids=["c"])])
+    CatalogServiceStub(log.node.channel).Upsert(content)
+    log.import_text(answers)
+    said = capsys.readouterr().err
+    assert "1 course ids not in the catalogue: 'old/c'" in said
+    assert "1 question ids not in the catalogue: 'stray'" in said
+
+
 def test_an_answer_without_a_course_counts_where_its_question_is_asked(log):
     CatalogServiceStub(log.node.channel).Upsert(UpsertRequest(questions=[Question(question_id="q", course_ids=["c"])]))
     log.record(log.answer(0), log.answer(1, course_id="other"), log.answer(2, "stray"), log.answer(3, learner_id="bob"))

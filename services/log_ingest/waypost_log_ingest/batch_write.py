@@ -88,8 +88,8 @@ class BatchWrite:
         if erased := list(erased_among(self._transaction, learner_ids)):
             self._receipt.blocked_lines += events.filter(learner_id.is_in(erased))["line"].to_list()
             rows = rows.remove(learner_id.is_in(erased))
-        if "video_id" in rows.columns:
-            self._receipt.video_ids.update(rows["video_id"].unique().drop_nulls().to_list())
+        for column in {"course_id", "video_id", "question_id"}.intersection(rows.columns):
+            self._receipt.content_ids[column].update(rows[column].unique().drop_nulls().to_list())
         if holders := stored_ids(self._transaction, learner_ids):
             return rows.with_columns(learner_id=learner_id.replace(holders), moved=learner_id.is_in(list(holders)))
         return rows.with_columns(learner_id=learner_id, moved=False)

@@ -1,13 +1,13 @@
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from waypost_log_ingest.kafka import commands as kafka
+from waypost_runtime import exporting
 from waypost_runtime.console import OutputOption, node_of, tell, tell_rejects
 from waypost_tables.options import Output, ReadOptions, TableError
 
@@ -22,20 +22,25 @@ Untimed = Literal["refuse", "append", "replace"]
 LearnerArgument = Annotated[str, typer.Argument(help="Any of their ids; SOURCE:ID if they came with a source.")]
 
 _SHOWN_CAUSES = 20
+_UNMATCHED_ADVICE = {
+    "course": " (--course-id gives a course export the id that its events use)",
+    "video": " (see `waypost unmatched`)",
+}
 _EVENT_TABLES = ("heartbeats", "views", "answers", "activity", "enrolments", "aliases", "outcomes")
+_EXPORTS = {
+    "behaviours": ("TABLE_VIEWINGS", "A row for each viewing of a video."),
+    "answers": ("TABLE_ANSWERS", "A row for each graded submission."),
+    "activity": ("TABLE_ACTIVITY", "Posts, page visits and other activity."),
+    "enrolments": ("TABLE_ENROLMENTS", "Who is in which course, and in what role."),
+    "outcomes": ("TABLE_OUTCOMES", "Who dropped out, as it was supplied."),
+}
 
 app = typer.Typer()
+export = typer.Typer(help="Export learners' data, oldest first for each learner.", no_args_is_help=True)
+app.add_typer(export, name="export")
 dead_letters = typer.Typer(help="List and replay rejected events.", no_args_is_help=True)
 app.add_typer(dead_letters, name="dead-letters")
 app.add_typer(kafka.app)
-
-
-class Exported(StrEnum):
-    behaviours = "behaviours"
-    answers = "answers"
-    activity = "activity"
-    enrolments = "enrolments"
-    outcomes = "outcomes"
 
 
 def table_unless_events(path: Path, options: ReadOptions) -> "Table | None":
@@ -84,10 +89,13 @@ def _report_import(path: Path, result: "ImportEventsResponse", ignored: Counter[
         f"of unused types (such as {commonest})": ignored.total(),
         "of erased learners dropped": result.blocked,
         "past the retention period": result.expired,
-        "video ids not in the catalogue (see `waypost unmatched`)": result.unmatched_videos,
     }
     notes = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
     tell(f"{path}: {result.recorded:,} events stored{notes}")
+    for ids in result.unmatched:
+        kind = ids.column.removesuffix("_id")
+        examples = ", ".join(map(repr, ids.examples)) + (", ..." if ids.count > len(ids.examples) else "")
+        tell(f"{path}: {ids.count:,} {kind} ids not in the catalogue: {examples}{_UNMATCHED_ADVICE.get(kind, '')}")
 
 
 def _stub(context: typer.Context) -> "LogIngestServiceStub":
@@ -96,39 +104,37 @@ def _stub(context: typer.Context) -> "LogIngestServiceStub":
     return LogIngestServiceStub(node_of(context).channel)
 
 
-@app.command()
-def export(
-    context: typer.Context,
-    table: Annotated[Exported, typer.Argument(help="A behaviour is one viewing.")],
-    course: Annotated[str, typer.Option(help="Only this course.")] = "",
-    learner: Annotated[list[str] | None, typer.Option(help="Only this learner; may be repeated.")] = None,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this time or day on.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this time or day.")] = None,
-    staff: Annotated[bool, typer.Option(help="Include what staff did.")] = True,
-    pseudonymise: Annotated[bool, typer.Option("--pseudonymise", help="Hide learner ids and free text.")] = False,
-    output: Annotated[Output | None, typer.Option(help="By default a table, or what the file's name says.")] = None,
-    file: Annotated[Path | None, typer.Option(help="Write here in place of standard output.")] = None,
-) -> None:
-    """Export learners' data, oldest first for each learner."""
-    import polars as pl
+def _export_command(table: str) -> Callable[..., None]:
+    def command(
+        context: typer.Context,
+        course: exporting.CourseOption = "",
+        learner: exporting.LearnersOption = None,
+        since: Annotated[str | None, typer.Option(metavar="TIME", help="From this time or day on.")] = None,
+        until: exporting.UntilOption = None,
+        staff: exporting.StaffOption = True,
+        pseudonymise: exporting.PseudonymiseOption = False,
+        output: exporting.FormatOption = None,
+        file: exporting.FileOption = None,
+    ) -> None:
+        import polars as pl
 
-    from waypost.log_ingest.v1.log_ingest_pb2 import TABLE_VIEWINGS, ExportRequest, Table
-    from waypost_tables.reading import parse_time
-    from waypost_tables.writing import write_rows
+        from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+        from waypost_tables.reading import parse_time
 
-    request = ExportRequest(
-        table=TABLE_VIEWINGS if table is Exported.behaviours else Table.Value(f"TABLE_{table.upper()}"),
-        course_id=course,
-        learner_ids=learner,
-        exclude_staff=not staff,
-        pseudonymise=pseudonymise,
-    )
-    if since:
-        request.since_time.FromDatetime(parse_time(since, end_of_day=False))
-    if until:
-        request.until_time.FromDatetime(parse_time(until, end_of_day=True))
-    output = output or (Output.__members__.get(file.suffix[1:].lower(), Output.csv) if file else Output.table)
-    write_rows((pl.read_ipc_stream(part.arrow) for part in _stub(context).Export(request)), output, file)
+        request = ExportRequest(
+            table=table, course_id=course, learner_ids=learner, exclude_staff=not staff, pseudonymise=pseudonymise
+        )
+        if since:
+            request.since_time.FromDatetime(parse_time(since, end_of_day=False))
+        if until:
+            request.until_time.FromDatetime(parse_time(until, end_of_day=True))
+        exporting.write((pl.read_ipc_stream(part.arrow) for part in _stub(context).Export(request)), output, file)
+
+    return command
+
+
+for _name, (_table, _help) in _EXPORTS.items():
+    export.command(_name, help=_help)(_export_command(_table))
 
 
 @app.command("learner")

@@ -88,20 +88,6 @@ class Exports:
             }
         return {name: _with_times(rows) for name, rows in tables.items()}
 
-    def unmatched_videos(self) -> list[tuple[str, int]]:
-        """Video ids that the catalogue lacks, with how many learners watched each."""
-        with self._database.reading() as transaction:
-            watched = transaction.rows(
-                "SELECT video_id, count(*) FROM (SELECT video_id, learner_id FROM viewings UNION"
-                " SELECT video_id, learner_id FROM events WHERE kind = 'view') AS pairs GROUP BY 1 ORDER BY 2 DESC, 1"
-            )
-        unmatched = self.not_in_catalog({video_id for video_id, _ in watched})
-        return [(video_id, learners) for video_id, learners in watched if video_id in unmatched]
-
-    def not_in_catalog(self, video_ids: set[str]) -> set[str]:
-        self._catalog.refresh()
-        return video_ids.difference(self._catalog.videos, self._catalog.deleted_video_ids)
-
     def _course(self, selection: Selection) -> _Course:
         course_id = selection.course_id
         if selection.kind in ("enrolment", "outcome"):

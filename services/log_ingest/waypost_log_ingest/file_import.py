@@ -1,5 +1,6 @@
 """One file's events, arriving in parts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -25,7 +26,7 @@ class ImportTotals:
     blocked: int = 0
     expired: int = 0
     first_rejects: list[Reject] = field(default_factory=list)
-    video_ids: set[str] = field(default_factory=set)
+    content_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     revisions: list[int] = field(default_factory=list)
 
 
@@ -39,7 +40,8 @@ def import_file(recorder: Recorder, parts: Iterable[Decoded], file: str, source:
         totals.blocked += len(receipt.blocked_lines)
         totals.expired += len(receipt.expired_lines)
         totals.first_rejects = sorted(totals.first_rejects + receipt.rejects)[:LISTED_REJECTS]
-        totals.video_ids.update(receipt.video_ids)
+        for column, ids in receipt.content_ids.items():
+            totals.content_ids[column] |= ids
         totals.revisions += receipt.revisions
     return totals
 

@@ -1,3 +1,4 @@
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from waypost_log_ingest.events import Reject
@@ -11,6 +12,7 @@ class Receipt:
     rejects: list[Reject] = field(default_factory=list)
     blocked_lines: list[int] = field(default_factory=list)
     expired_lines: list[int] = field(default_factory=list)
-    video_ids: set[str] = field(default_factory=set)
+    content_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By column."""
     revisions: list[int] = field(default_factory=list)
     """Those that left viewings to settle."""

@@ -24,6 +24,7 @@ from waypost_log_ingest.recorder import Recorder
 from waypost_log_ingest.revisions import current_revision
 from waypost_log_ingest.second_tries import replay_dead_letters
 from waypost_log_ingest.settings import LogIngestSettings
+from waypost_log_ingest.unmatched import unmatched_ids, unmatched_videos
 from waypost_log_ingest.upkeep import Upkeep
 from waypost_runtime.errors import check_limit, invalid_argument
 from waypost_runtime.methods import Service
@@ -52,6 +53,7 @@ class LogIngestServicer(LogIngestServiceServicer):
         self.recorder = Recorder(database, settings)
         self.upkeep = Upkeep(database, settings)
         self._calls = CallRecorder(self.recorder)
+        self._catalog = catalog
         self._database = database
         self._settings = settings
         self._histories = Histories(database, settings.join_rules, catalog)
@@ -80,7 +82,10 @@ class LogIngestServicer(LogIngestServiceServicer):
             blocked=totals.blocked,
             expired=totals.expired,
             rejects=[pb.DeadLetter(line=reject.line, cause=reject.cause) for reject in totals.first_rejects],
-            unmatched_videos=len(self._exports.not_in_catalog(totals.video_ids)) if totals.video_ids else 0,
+            unmatched=[
+                pb.UnmatchedIds(column=column, count=len(ids), examples=ids[:3])
+                for column, ids in unmatched_ids(self._catalog, totals.content_ids).items()
+            ],
         )
 
     def GetHistory(self, request: pb.GetHistoryRequest, context: Context) -> pb.GetHistoryResponse:
@@ -165,7 +170,7 @@ class LogIngestServicer(LogIngestServiceServicer):
     def ListUnmatchedVideos(
         self, request: pb.ListUnmatchedVideosRequest, context: Context
     ) -> pb.ListUnmatchedVideosResponse:
-        videos = self._exports.unmatched_videos()[:_MAX_UNMATCHED]
+        videos = unmatched_videos(self._database, self._catalog)[:_MAX_UNMATCHED]
         return pb.ListUnmatchedVideosResponse(
             videos=[pb.UnmatchedVideo(video_id=video_id, learners=learners) for video_id, learners in videos]
         )

@@ -3,6 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from waypost_pal.studies import commands as studies
+from waypost_pal.triton import commands as triton
 from waypost_runtime.console import ModelOption, OutputOption, Trainable, node_of, tell
 from waypost_tables.options import Output
 
@@ -25,6 +27,8 @@ _COLUMNS = {
 }
 
 app = typer.Typer()
+app.add_typer(studies.app)
+app.add_typer(triton.app)
 
 
 @app.command()
@@ -79,10 +83,16 @@ def _frames(batches: Iterator["RecommendManyResponse"]) -> Iterator["pl.DataFram
         tell("No model is published, so a fallback answered; `waypost train pal` makes one.")
 
 
-def _train(node: "Node", name: str | None, until: "datetime | None") -> str:
+def _train(
+    node: "Node",
+    name: str | None,
+    until: "datetime | None",
+    *,
+    warm_start: Annotated[bool, typer.Option("--warm-start", help="Go on from the live model.")] = False,
+) -> str:
     from waypost_pal.training.publishing import train_and_publish
 
-    return train_and_publish(node, name or "pal", until)
+    return train_and_publish(node, name or "pal", until, warm_start)
 
 
 def _evaluate(context: typer.Context, output: OutputOption = Output.table) -> None:

@@ -1,6 +1,7 @@
 """What learners as a whole did: the counted evidence that the ranker weighs beside PAL."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from waypost_pal.pairs import VIDEO_BITS, PairTable
 
 LOG_SCALE = 3  # a count is kept as log(1 + count) / LOG_SCALE, which suits the ranker
 CONTEXT_VIEWS = 6
+_TRENDING = 32
 # A context is a weighted sum of the hashed last views and their period. Views of equal weight may swap places.
 _CONTEXTS = np.array(
     [
@@ -50,6 +52,12 @@ class Counts:
     @property
     def video_count(self) -> int:
         return len(self.popularity) - 1
+
+    @cached_property
+    def trending(self) -> Ints:
+        """[eras, few]: the most watched videos around each era."""
+        shares = self.trends[:, 0, :-1]
+        return (-shares).argpartition(min(_TRENDING, self.video_count) - 1, 1)[:, :_TRENDING].copy()
 
     def steps(self, keys: Ints) -> tuple[Ints, Ints]:
         """For pairs of videos, how many learners first watched the second right after the first, and soon after it."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from waypost_pal.histories import Flags, Floats, Histories
 from waypost_pal.ranking import Ranking
-from waypost_pal.shortlist import VOTERS, add_syllabus_votes, best_open, recency_of
+from waypost_pal.shortlist import VOTERS, Watched, best_open, reserve, syllabus_votes, tallied
 from waypost_pal.syllabus import Syllabus
 
 
@@ -14,10 +14,13 @@ class FallbackRanker:
         self._syllabus = syllabus
         self._scores = 1e-6 * (syllabus.places[:, 0] + 1e-3)
         self._scores[: len(popularity)] += 0.01 * popularity / (popularity.max(initial=0) or 1)
+        self._by_popularity = np.argsort(-self._scores[:-1], kind="stable")
 
     def rank(self, histories: Histories, allowed: Flags, top: int) -> Ranking:
-        scores = np.tile(self._scores, (len(histories), 1))
+        votes = [reserve(histories, self._by_popularity, allowed, top)]
         if histories.lengths.any():
-            add_syllabus_votes(scores, histories.latest(VOTERS)[0], self._syllabus, weight=1)
-        videos, is_open = best_open(scores, recency_of(histories, len(allowed)), allowed, top)
-        return Ranking.of(videos, np.take_along_axis(scores, videos, 1), is_open, top)
+            votes.append(syllabus_votes(histories.latest(VOTERS)[0], self._syllabus, weight=1))
+        videos, scores = tallied(votes)
+        scores += self._scores[videos]
+        columns, is_open = best_open(videos, scores, Watched(histories), allowed, top)
+        return Ranking.of(np.take_along_axis(videos, columns, 1), np.take_along_axis(scores, columns, 1), is_open, top)

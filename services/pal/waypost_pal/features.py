@@ -4,14 +4,16 @@ Training and serving both call `features`; one learner is a batch of one.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from waypost_pal.counts import Counts, contexts_of
 from waypost_pal.histories import NO_VIDEO, Flags, Floats, Histories, Ints
 from waypost_pal.pairs import pair_keys
-from waypost_pal.shortlist import add_count_votes, add_syllabus_votes, best_open, recency_of
+from waypost_pal.shortlist import Votes, Watched, best_open, count_votes, reserve, syllabus_votes, tallied
 from waypost_pal.syllabus import Syllabus
+from waypost_pal.transformer import Guess
 
 SHORTLIST = 48
 PRIOR_CHANNEL = 0  # of Features.of_videos: the logarithm of the votes of the counts and the syllabus
@@ -25,11 +27,16 @@ _COURSE_POOLING = np.array([np.ones(_REMEMBERED), 1 / np.arange(1, _REMEMBERED +
 
 @dataclass(frozen=True)
 class Evidence:
-    """Videos that were added after training come last in the syllabus, and are in neither of the others."""
+    """Videos that were added after training are numbered last, and are not in the counts."""
 
     counts: Counts
-    text_vectors: Floats  # [counted videos + 1, few], of unit length, or zeros for a video without text
+    topics: Floats  # [videos + 1, few], of unit length, or zeros for a video without content
     syllabus: Syllabus
+    new: Flags  # [videos + 1]
+
+    @cached_property
+    def by_popularity(self) -> Ints:
+        return np.argsort(-self.counts.viewers[self.counts.counted(np.arange(len(self.new) - 1))], kind="stable")
 
 
 @dataclass(frozen=True)
@@ -40,33 +47,34 @@ class Features:
     of_history: Floats  # [histories, channels]
 
 
-def batch_size(video_count: int, top: int) -> int:
+def batch_size(top: int) -> int:
     """How many histories to take at once, so that the arrays stay small enough for the processor's cache."""
-    return max(1, min(2**20 // max(video_count, 1), 2**13 // max(top, SHORTLIST)))
+    return max(1, 2**12 // max(top, SHORTLIST))
 
 
 def features(
-    histories: Histories, evidence: Evidence, logits: Floats | None, allowed: Flags, size: int = SHORTLIST
+    histories: Histories, evidence: Evidence, guess: Guess | None, allowed: Flags, size: int = SHORTLIST
 ) -> Features:
-    """`logits` are PAL's, [histories, counted videos], or None to go by the counts alone. No history may be empty."""
+    """Without PAL's guess it goes by the counts alone. No history may be empty."""
     counts, syllabus = evidence.counts, evidence.syllabus
     latest, times = histories.latest(_REMEMBERED)
     counted = counts.counted(latest)
     eras = counts.era_edges.searchsorted(times[:, 0])
-    recency = recency_of(histories, len(allowed))
-    chances = _chances(logits, recency)
+    watched, rows = Watched(histories), np.arange(len(histories))[:, None]
 
-    scores = np.zeros(recency.shape, np.float32)
-    add_count_votes(scores, counted, eras, counts)
-    add_syllabus_votes(scores, latest, syllabus, weight=0.1)
-    videos, is_open = best_open(scores + 3 * chances, recency, allowed, size)
+    votes = [*count_votes(counted, eras, counts), syllabus_votes(latest, syllabus, weight=0.1)]
+    votes += [reserve(histories, evidence.by_popularity, allowed, size), *([Votes(guess.picks)] if guess else [])]
+    named, scores = tallied(votes)
+    scores += counts.trends[eras[:, None], 0, counts.counted(named)]
+    chances = guess.chances(named) if guess else np.zeros_like(scores)
+    columns, is_open = best_open(named, scores + 3 * chances, watched, allowed, size)
 
-    rows, known = np.arange(len(histories))[:, None], counts.counted(videos)
-    chance = chances[rows, videos, None]
+    videos, chance = named[rows, columns], chances[rows, columns, None]
+    known = counts.counted(videos)
     contexts = contexts_of(counted, eras, len(counts.trends))
     adjacent = np.concatenate([counts.predecessors[known], counts.followers[known, :2], syllabus.neighbours[videos]], 2)
     of_videos = [
-        np.log(scores[rows, videos, None] + 1e-4),
+        np.log(scores[rows, columns, None] + 1e-4),
         np.sqrt(chance),
         np.log1p(chance * 1e5) / 4,
         *_beside_views(latest, times, videos, evidence),
@@ -74,17 +82,19 @@ def features(
         counts.popularity[known],
         np.log1p(counts.trends[eras[:, None], :, known] * 1e4) / 3,
         _beside_in_time(counts, counted[:, :1], eras, known),
-        recency[rows[:, :, None], adjacent],
+        watched.recency(adjacent),
+        evidence.new[videos, None],
         syllabus.places[videos],
     ]
     of_history = [
-        np.full((len(rows), 1), logits is not None),
+        np.full((len(rows), 1), guess is not None),
+        evidence.new[latest[:, :_SINGLE]],
         np.log(histories.lengths[:, None]) / 2,
         eras[:, None] / len(counts.trends),
         _log_positive(times[:, :4] - times[:, 1:5], 5),
         counts.popularity[counted[:, :_SINGLE], 0],
         syllabus.places[latest[:, 0]],
-        recency[rows, counts.followers[counted[:, :4], 0]] > 0,
+        watched.recency(counts.followers[counted[:, :4], 0]) > 0,
         (counted[:, :4] == counts.followers[counted[:, 1:5], 0]) & (counted[:, :4] != NO_VIDEO),
     ]
     return Features(
@@ -92,19 +102,9 @@ def features(
     )
 
 
-def _chances(logits: Floats | None, recency: Floats) -> Floats:
-    """PAL's probabilities among the videos that are not yet watched; zeros without PAL."""
-    chances = np.zeros(recency.shape, np.float32)
-    if logits is not None:
-        logits = np.where(recency[:, : logits.shape[1]] == 0, logits, -1e4)
-        weights = np.exp(np.maximum(logits - logits.max(1, keepdims=True), -30))
-        chances[:, : logits.shape[1]] = weights / weights.sum(1, keepdims=True)
-    return chances
-
-
 def _beside_views(latest: Ints, times: Floats, videos: Ints, evidence: Evidence) -> list[Floats]:
     """How each candidate relates to the newest views, and to the place where the learner left its course."""
-    counts, syllabus, vectors = evidence.counts, evidence.syllabus, evidence.text_vectors
+    counts, syllabus, vectors = evidence.counts, evidence.syllabus, evidence.topics
     rows, recent, present = np.arange(len(latest))[:, None], latest[:, :_PAIRED], latest != NO_VIDEO
     view_courses = np.where(present, syllabus.courses[latest], -1)
     same_course = syllabus.courses[videos][:, :, None] == view_courses[:, None]  # [histories, shortlist, views]
@@ -123,12 +123,12 @@ def _beside_views(latest: Ints, times: Floats, videos: Ints, evidence: Evidence)
         pairs = table.look_up(keys)  # [histories, paired views and the anchor, shortlist, channels]
         pooled = pooling @ pairs[:, :-1].reshape(len(rows), _PAIRED, -1)
         channels += [pairs[:, 0], pairs[:, 1], pairs[:, -1], pooled.reshape(pairs[:, 0].shape)]
-    topics = vectors[counts.counted(recent)]
+    topics = vectors[recent]
     topics = np.concatenate([topics[:, :_SINGLE], pooling @ topics], 1)
     lessons_on = (syllabus.numbers[videos] - syllabus.numbers[anchors])[..., None] * started
     return [
         *channels,
-        vectors[counts.counted(videos)] @ topics.transpose(0, 2, 1),
+        vectors[videos] @ topics.transpose(0, 2, 1),
         same_course[..., :_SINGLE],
         np.log1p(in_course) / 2,
         _log_positive(lessons_on * _BOTH_WAYS, 2),

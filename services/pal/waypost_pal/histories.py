@@ -65,6 +65,15 @@ class Histories:
         first[places[np.unique(owners << 32 | self.videos[places], return_index=True)[1]]] = True
         return first
 
+    def sample(self, most: int) -> Self:
+        return self[np.sort(np.random.default_rng(0).permutation(len(self))[:most])]
+
+    def cut_at(self, prefixes: Self) -> Self:
+        """These histories, each cut short at its prefix if it has one."""
+        ends = self.ends.copy()
+        ends[self.ends.searchsorted(prefixes.ends, side="right")] = prefixes.ends
+        return replace(self, ends=ends)
+
     def before_last(self, count: int) -> Self:
         """The prefixes that end just before each learner's last `count` new videos, which are `videos[ends]`."""
         owners, places = self.views()

@@ -25,7 +25,10 @@ class PairTable:
 
     @classmethod
     def of(cls, sorted_keys: Ints, values: Floats) -> Self:
-        return cls(np.append(sorted_keys, _LAST_KEY), np.pad(values.astype(np.float32), ((0, 1), (0, 0))))
+        return cls(
+            np.append(sorted_keys, _LAST_KEY),
+            np.concatenate([values, np.zeros((1, values.shape[1]))], dtype=np.float32),
+        )
 
     def look_up(self, keys: Ints) -> Floats:
         rows = self.keys.searchsorted(keys)

@@ -11,3 +11,7 @@ class PalSettings(Settings):
     """How many views of recently served learners stay in memory."""
     cache_seconds: float = Field(600, gt=0)
     """How long they may stay. Answers are never stale, whatever this is."""
+    triton: str | None = None
+    """HOST:PORT of Triton's gRPC API, to run PAL there."""
+    triton_seconds: float = Field(0.25, gt=0)
+    """How long to wait for Triton; never more than half of what is left of the call's deadline."""

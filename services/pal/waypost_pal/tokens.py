@@ -9,15 +9,14 @@ _PAUSE_EDGES = np.array([5, 15, 45, 120, 300, 600, 1200, 3600, 4 * 3600, 86_400,
 PAUSE_KINDS = len(_PAUSE_EDGES) + 1  # NaN sorts after infinity, so an unknown pause has a kind of its own
 
 
-def tokenize(histories: Histories, window: int, video_count: int) -> tuple[Ints, Ints, Ints]:
+def tokenize(histories: Histories, window: int) -> tuple[Ints, Ints, Ints]:
     """[CLS] and each history's last `window` videos, the pause before each, and the index of the last real token.
 
-    A video that the model has never seen reads as [MASK]. Padding follows the last token, where nothing attends to it.
+    Padding follows the last token, where nothing attends to it.
     """
     lengths = np.minimum(histories.lengths, window)
     places = (histories.ends - lengths)[:, None] + np.arange(-1, lengths.max())
-    videos = histories.videos.take(places, mode="clip")
-    tokens = np.where(videos < video_count, videos + FIRST_VIDEO, MASK)
+    tokens = histories.videos.take(places, mode="clip") + FIRST_VIDEO
     tokens[:, 0] = CLS
     times = np.where(places >= histories.starts[:, None], histories.times.take(places, mode="clip"), np.nan)
     pauses = np.zeros(tokens.shape, np.int64)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import grpc
@@ -29,10 +29,15 @@ class Viewings:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(
             [learner_id for part in parts for learner_id in part.learner_ids],
-            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([np.empty(0, np.int64), *(part.lengths for part in parts)]),
             [video_id for part in parts for video_id in part.video_ids],
-            np.concatenate([part.times for part in parts]),
+            np.concatenate([np.empty(0), *(part.times for part in parts)]),
         )
+
+    def in_time_order(self) -> Self:
+        """Views without a time come first."""
+        order = np.lexsort((np.nan_to_num(self.times, nan=-np.inf), np.arange(len(self.lengths)).repeat(self.lengths)))
+        return replace(self, video_ids=[self.video_ids[row] for row in order.tolist()], times=self.times[order])
 
     def histories(self, number: Callable[[Iterable[str]], Ints]) -> Histories:
         """Without the views of videos that have no number."""

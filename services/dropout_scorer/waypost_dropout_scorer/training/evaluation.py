@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from waypost_dropout_scorer.learner_vectors import TOPIC
-from waypost_dropout_scorer.ledger import DAY, Floats
-from waypost_dropout_scorer.scorers import RULE, RULE_DAYS, days_silent
+from waypost_dropout_scorer.ledger import DAY, LAPSED_DAYS, Floats
+from waypost_dropout_scorer.scorers import RULE, days_silent
 from waypost_dropout_scorer.training.classifiers import Classifier
 from waypost_dropout_scorer.training.examples import Examples, Study, date_of, shortage
 from waypost_dropout_scorer.training.fitting import folds_of, validate
@@ -25,7 +25,7 @@ def evaluate(study: Study, classifiers: Mapping[str, Classifier]) -> Iterator[Ro
     found = study.with_pal()
     train, test = _split(found[1] if found else study.examples)
     silence = days_silent(test.features)
-    yield _row(RULE.lower(), "", test, (silence >= RULE_DAYS).astype(float))
+    yield _row(RULE.lower(), "", test, (silence >= LAPSED_DAYS).astype(float))
     yield _row("days since the last visit", "", test, silence)
 
     names, activity = train.features.names, study.examples.features.names
@@ -66,7 +66,7 @@ def _describe(train: Examples, test: Examples, which: str) -> None:
 
 
 def _row(model: str, inputs: str, test: Examples, scores: Floats) -> Row:
-    recent = test.features["recency.days"] < RULE_DAYS
+    recent = test.features["recency.days"] < LAPSED_DAYS
     return {
         "model": model,
         "inputs": inputs or None,

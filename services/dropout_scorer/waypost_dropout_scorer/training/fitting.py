@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from waypost_dropout_scorer.ledger import Flags, Floats, Ints
-from waypost_dropout_scorer.model import Card, Model, logistic, topics_of
-from waypost_dropout_scorer.scorers import RULE_DAYS
+from waypost_dropout_scorer.ledger import LAPSED_DAYS, Flags, Floats, Ints
+from waypost_dropout_scorer.model import Card, Model, logistic, topic_of, topics_of
+from waypost_dropout_scorer.networks import compressed
 from waypost_dropout_scorer.training.classifiers import Classifier, Sample
 from waypost_dropout_scorer.training.examples import Examples
 from waypost_runtime.errors import failed_precondition
@@ -34,12 +34,19 @@ class Validation:
     def fit(self) -> Model:
         sample = _sample(self.examples, self.inputs)
         network, _ = self.classifier(sample, self.rounds, _topic_of_input(self.inputs))
-        recent = self.examples.features["recency.days"] < RULE_DAYS
-        typical = network.contributions(sample.values[recent] if recent.any() else sample.values)[:, :-1].mean(0)
-        task, typical = self.examples.task, typical.tolist()
-        return Model(
-            Card(task=task, inputs=self.inputs, slope=self.slope, intercept=self.intercept, typical=typical), network
+        recent = self.examples.features["recency.days"] < LAPSED_DAYS
+        recent |= not recent.any()
+        values = compressed(sample.values)
+        usual, dropping, staying = (_means(values[chosen]) for chosen in (recent, sample.dropped, ~sample.dropped))
+        card = Card(
+            task=self.examples.task,
+            inputs=self.inputs,
+            slope=self.slope,
+            intercept=self.intercept,
+            typical=network.contributions(sample.values[recent])[:, :-1].mean(0).tolist(),
+            norms=dict(zip(self.inputs, zip(usual, np.where(dropping > staying, 1, -1), strict=True), strict=True)),
         )
+        return Model(card, network)
 
 
 def folds_of(examples: Examples) -> Ints:
@@ -71,6 +78,11 @@ def validate(classifier: Classifier, examples: Examples, names: Sequence[str], f
     return Validation(classifier, examples, inputs, round(float(np.mean(rounds))), slope, intercept, log_odds)
 
 
+def _means(values: Floats) -> Floats:
+    """Of each column's known values; 0 if it has none."""
+    return np.asarray(np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(0), 1))
+
+
 def _sample(examples: Examples, inputs: list[str]) -> Sample:
     """The lightest example weighs 1, so the classifiers' penalties mean the same with or without sampling."""
     labels = examples.labels
@@ -79,4 +91,4 @@ def _sample(examples: Examples, inputs: list[str]) -> Sample:
 
 def _topic_of_input(inputs: list[str]) -> Ints:
     topics = topics_of(inputs)
-    return np.array([topics.index(name.partition(".")[0]) for name in inputs])
+    return np.array([topics.index(topic_of(name)) for name in inputs])

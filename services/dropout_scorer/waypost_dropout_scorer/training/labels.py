@@ -14,7 +14,7 @@ from waypost_dropout_scorer.training.silences import silent_days
 _OLDEST_DAYS = 3653
 _CUT_OFFS, _FEWEST_A_COURSE, _MOST_A_COURSE = 3000, 12, 120
 # Most of a self-paced course's learners are long gone and teach little, so fewer are drawn, with more weight each.
-_LAPSED_DAYS = 14
+_GONE_DAYS = 14
 _MOST_RECENT, _MOST_LAPSED = 40_000, 20_000
 
 
@@ -56,9 +56,7 @@ def derived(ledger: Ledger, days: int, until: int) -> Labels:
         at = at[np.argsort(ledger.events.time[at])]
         times, member = ledger.events.time[at], np.searchsorted(members, ledger.events.enrolment[at])
         for cut_off in cut_offs.tolist():
-            early, now, late = times.searchsorted(
-                [cut_off - _LAPSED_DAYS * DAY, cut_off, cut_off + days * DAY], "right"
-            )
+            early, now, late = times.searchsorted([cut_off - _GONE_DAYS * DAY, cut_off, cut_off + days * DAY], "right")
             current = ledger.current(course, members, cut_off, cut_off)
             before, after = (np.bincount(member[span], minlength=len(members)) for span in np.s_[early:now, now:late])
             parts.append(Moments(members[current], np.full(current.sum(), cut_off)))

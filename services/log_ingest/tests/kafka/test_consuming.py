@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY
 from waypost.log_ingest.v1.event_pb2 import EventBatch
 from waypost.log_ingest.v1.log_ingest_pb2 import EraseLearnerRequest, ReplayDeadLettersRequest
 from waypost.producer import EventProducer
-from waypost_log_ingest import recorder
+from waypost_log_ingest import batch_write
 from waypost_log_ingest.kafka import consumer, decoding
 from waypost_log_ingest.kafka.fetching import BatchConsumer
 from waypost_testing.processes import free_port, wait_until
@@ -79,9 +79,9 @@ def test_a_record_that_brings_about_a_fault_is_set_aside_alone(stream, monkeypat
 
     log = stream.start()
     with monkeypatch.context() as faults:
-        store = failing(recorder.store_events, lambda _, events, revision: "unstorable" in events["question_id"])
+        store = failing(batch_write.store_events, lambda _, events, revision: "unstorable" in events["question_id"])
         decode = failing(decoding._decode, lambda records: 1 in records.places)
-        faults.setattr(recorder, "store_events", store)
+        faults.setattr(batch_write, "store_events", store)
         faults.setattr(decoding, "_decode", decode)
         stream.send(*(log.answer(0, name) for name in ["a", "undecodable", "b", "unstorable", "c"]))
         stream.wait()

@@ -29,7 +29,7 @@ def test_events_travel_over_tls(stream, kafka, way):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"sasl_password": "not-this-one"}, "SaslAuthenticationFailed"), ({"tls_ca_file": ""}, "CERTIFICATE_VERIFY")],
+    [({"sasl_password": "not-this-one"}, "refuses the SASL user"), ({"tls_ca_file": ""}, "CERTIFICATE_VERIFY")],
 )
 def test_a_wrong_password_or_an_unknown_authority_is_named_in_the_log(stream, kafka, caplog, change, cause):
     stream.start(**with_password(kafka, **change))

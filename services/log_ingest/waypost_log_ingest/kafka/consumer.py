@@ -57,7 +57,9 @@ def consume(recorder: Recorder, settings: KafkaSettings, stopping: threading.Eve
             return
         except KafkaError as error:
             _ERRORS.inc()
-            _log.warning("Kafka is not available", extra={"brokers": settings.brokers, "cause": str(error)})
+            # A broker hangs up on a failed login, and the client does not always read why.
+            doubt = ", or it refuses the SASL user, password or mechanism" if settings.sasl_username else ""
+            _log.warning("Kafka is not available%s", doubt, extra={"brokers": settings.brokers, "cause": str(error)})
             stopping.wait(2)
         finally:
             _LAG.clear()

@@ -27,7 +27,8 @@ class RankerConfig:
     width: int = 64
     examples: int = 30_000  # about this many of the learners' latest views train the ranker
     folds: int = 10  # an example's counts come from the other folds' learners
-    blended_folds: int = 3  # the folds whose examples PAL does not see until it has scored them
+    blended_share: float = 0.3  # of the folds, whose examples PAL does not see until it has scored them
+    new_share: float = 0.02  # of the videos, which pose as new in a fold
     max_epochs: int = 10
     most_samples: int = 200_000  # over all epochs
     batch_size: int = 128
@@ -43,4 +44,5 @@ class TrainingConfig:
     seed: int = 0
 
 
+ALONE = PalConfig(most_views=5_000_000, least_gain=0.005)  # In the studies no ranker makes up for a short training.
 MODELS = {"pal": TrainingConfig(), "counts": TrainingConfig(pal=None)}

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from waypost_pal.features import SHORTLIST, Evidence, Features, batch_size, features
-from waypost_pal.histories import Flags, Histories, Ints
-from waypost_pal.model import Transformer
+from waypost_pal.histories import NO_VIDEO, Flags, Histories, Ints
+from waypost_pal.transformer import Transformer
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ def joined(parts: Sequence[Examples]) -> Examples:
 def examples_of(prefixes: Histories, evidence: Evidence, pal: Transformer | None) -> list[Examples]:
     """In batches, kept at half precision."""
     everything = np.ones(evidence.counts.video_count, dtype=bool)
-    step, batches = batch_size(len(everything), SHORTLIST), []
+    step, batches = batch_size(SHORTLIST), []
     for start in range(0, len(prefixes), step):
         batch = prefixes[start : start + step]
-        shortlists = features(batch, evidence, pal.logits(batch) if pal else None, everything)
+        guess = pal and pal.guess(batch)
+        if guess:  # The graph searches only the videos that it trained on.
+            guess.picks[evidence.new[guess.picks]] = NO_VIDEO
+        shortlists = features(batch, evidence, guess, everything)
         halved = torch.from_numpy(shortlists.of_videos).half().numpy()  # several times faster than NumPy's astype
         batches.append(Examples(replace(shortlists, of_videos=halved), batch.videos[batch.ends]))
     return batches

@@ -1,93 +1,126 @@
-"""Trains the whole recommender so that the ranker learns only from evidence that has not seen the answer.
+"""Trains the whole recommender so that the ranker learns only from evidence that has not seen the answer."""
 
-An example's counts come from other learners. Its PAL scores come from a PAL that was kept from its view; PAL can spare
-only some folds' views, so the other examples teach the ranker to go by the counts alone.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from waypost_pal.features import Evidence
-from waypost_pal.histories import Flags, Histories, Ints
-from waypost_pal.model import Graph, Model, Transformer, rank_shortlist
+from waypost_pal.content import Projection, combined
+from waypost_pal.graphs import LocalGraph
+from waypost_pal.histories import Flags, Floats
+from waypost_pal.model import Model, evidence_of, rank_shortlist, with_newcomers
+from waypost_pal.newcomers import Placer
 from waypost_pal.ranking import figures
-from waypost_pal.training.config import TrainingConfig
+from waypost_pal.tokens import FIRST_VIDEO
+from waypost_pal.training.config import PalConfig, TrainingConfig
 from waypost_pal.training.corpus import Corpus
 from waypost_pal.training.counting import Counter
 from waypost_pal.training.examples import Examples, examples_of, joined
 from waypost_pal.training.export import export_pal, export_ranker
+from waypost_pal.training.folds import Folds
 from waypost_pal.training.network import Pal
 from waypost_pal.training.pretraining import Pretraining
 from waypost_pal.training.ranker import Ranker, fit_ranker
-from waypost_pal.training.topics import topics_of
-
-_TOPICS = 32
-_MOST_VALIDATED = 2000
+from waypost_pal.training.ranks import Ranks
+from waypost_pal.transformer import Transformer
 
 
-def fit(corpus: Corpus, config: TrainingConfig) -> tuple[Model, dict[str, float]]:
-    """The model, and its figures on some learners' last views, scored before anything had learned from them."""
-    random = np.random.default_rng(config.seed)
-    torch.manual_seed(config.seed)
-    histories, library = corpus.histories[corpus.histories.lengths > 0], corpus.library
-    prefixes = _latest_prefixes(histories, config.ranker.examples, random)
-    owners = histories.starts.searchsorted(prefixes.starts)
-    folds = _folds(len(histories), owners, config.ranker.folds, random)
-    blended = folds[owners] < config.ranker.blended_folds
-    validated = np.zeros_like(blended)
-    last_views = np.flatnonzero(blended & (np.diff(owners, append=-1) != 0))
-    validated[random.permutation(last_views)[: min(_MOST_VALIDATED, blended.sum() // 4 + 1)]] = True
-    topics = np.pad(topics_of(corpus.vectors, _TOPICS), ((0, 1), (0, 0)))
-    counter = Counter(histories, folds, len(library.ids))
+class Previous(NamedTuple):
+    """A model to start from."""
 
-    def examples(chosen: Flags, pal: Transformer | None) -> list[Examples]:
-        batches = []
-        for fold in np.unique(folds[owners[chosen]]):
-            evidence = Evidence(counter.counts(without_fold=fold), topics, library.syllabus)
-            batches += examples_of(prefixes[chosen & (folds[owners] == fold)], evidence, pal)
-        return batches
-
-    with _spare_core() as beside:
-        unblended = beside.submit(examples, ~blended, None)
-        pretraining = early_pal = None
-        if config.pal:
-            network = Pal(config.pal, topics_of(corpus.vectors, config.pal.width), library.syllabus.courses[:-1])
-            pretraining = Pretraining(network, config.pal, histories, random.spawn(1)[0])
-            visible = replace(histories, ends=histories.ends.copy())
-            np.minimum.at(visible.ends, owners[blended], prefixes.ends[blended])
-            early_pal = export_pal(pretraining.until_stalled(visible, prefixes[blended]))
-
-        def ranked() -> tuple[Ranker, Examples]:
-            learned = joined([*examples(blended & ~validated, early_pal), *unblended.result()])
-            return fit_ranker(learned, config.ranker, random), joined(examples(validated, early_pal))
-
-        ranking = beside.submit(ranked)
-        last_network = pretraining.finish() if pretraining else None
-        counts, (ranker, validation) = counter.counts(), ranking.result()
-    pal = export_pal(last_network) if last_network else None
-    model = Model(library.ids, counts, topics, export_ranker(ranker), pal)
-    return model, _figures(model.ranker, validation)
+    model: Model
+    weights: Mapping[str, Tensor]
+    data_end: float
 
 
-def _latest_prefixes(histories: Histories, wanted: int, random: np.random.Generator) -> Histories:
-    """About `wanted` prefixes, in the histories' order: each learner's last few, since those are most like today's."""
-    depth = 1
-    while depth < histories.lengths.max() and np.minimum(histories.lengths - 1, depth + 1).sum() <= wanted:
-        depth += 1
-    prefixes = histories.before_last(depth)
-    return prefixes[np.sort(random.permutation(len(prefixes))[:wanted])]
+class Trained(NamedTuple):
+    model: Model
+    weights: dict[str, Tensor]  # PAL's, but for its table
+    metrics: dict[str, float]  # on some learners' last views, scored before anything had learned from them
 
 
-def _folds(learner_count: int, owners: Ints, fold_count: int, random: np.random.Generator) -> Ints:
-    """The learners who give examples are dealt out evenly, so that even a few of them fill the first folds."""
-    folds, givers = random.integers(fold_count, size=learner_count), random.permutation(np.unique(owners))
-    folds[givers] = np.arange(len(givers)) % fold_count
-    return folds
+@dataclass(frozen=True)
+class Training:
+    corpus: Corpus
+    config: TrainingConfig
+    previous: Previous | None = None
+    ranks: Ranks = Ranks()  # noqa: RUF009 (It is frozen.)
+    checkpoint: Path | None = None
+
+    def assist(self) -> None:
+        """What a rank other than the first does."""
+        folds = self._folds(np.random.default_rng(self.config.seed))
+        if self.config.pal:
+            pretraining = self._pretraining(self.config.pal, folds, self._content()[1])
+            pretraining.until_stalled(*folds.kept_from_pal())
+            pretraining.finish()
+
+    def fit(self) -> Trained:
+        config, library, random = self.config, self.corpus.library, np.random.default_rng(self.config.seed)
+        folds, (projection, topics) = self._folds(random), self._content()
+        counter = Counter(folds.histories, folds.of_learners, len(library.ids))
+        # A previous PAL has seen the older views, so they could not teach a new ranker how far to trust it.
+        learned = ~folds.validated & (self.previous is None)
+
+        def examples(chosen: Flags, pal: Transformer | None, new_share: float) -> list[Examples]:
+            batches = []
+            for fold in np.unique(folds.of_prefixes[chosen]):
+                # Some videos pose as new, so that the ranker learns what to make of those that will be.
+                new = np.random.default_rng([config.seed, fold]).random(len(topics)) < new_share
+                evidence = evidence_of(counter.counts(fold, hidden=new), topics, library.syllabus, new)
+                own = pal and with_newcomers(pal, self._placer(pal, counter.watched, topics), evidence, topics)
+                batches += examples_of(folds.prefixes[chosen & (folds.of_prefixes == fold)], evidence, own)
+            return batches
+
+        with _spare_core() as beside:
+            unblended = beside.submit(examples, learned & ~folds.blended, None, config.ranker.new_share)
+            pretraining = config.pal and self._pretraining(config.pal, folds, topics)
+            early_pal = pretraining and export_pal(pretraining.until_stalled(*folds.kept_from_pal()))
+
+            def ranked() -> tuple[Ranker | LocalGraph, list[Examples]]:
+                parts = [*examples(learned & folds.blended, early_pal, config.ranker.new_share), *unblended.result()]
+                ranker = (
+                    self.previous.model.ranker if self.previous else fit_ranker(joined(parts), config.ranker, random)
+                )
+                return ranker, examples(folds.validated, early_pal, 0)
+
+            ranking = beside.submit(ranked)
+            network = pretraining and pretraining.finish()
+            counts, (ranker, validation) = counter.counts(), ranking.result()
+        graph, pal = export_ranker(ranker) if isinstance(ranker, Ranker) else ranker, network and export_pal(network)
+        placer = pal and self._placer(pal, counter.watched, topics)
+        model = Model(library.ids, counts, self.corpus.encoder_version, projection, topics, graph, pal, placer)
+        return Trained(model, network.shared_weights() if network else {}, _figures(graph, validation))
+
+    def _folds(self, random: np.random.Generator) -> Folds:
+        histories = self.corpus.histories
+        after = self.previous.data_end if self.previous else None
+        return Folds.of(histories[histories.lengths > 0], self.config.ranker, random, after)
+
+    def _content(self) -> tuple[Projection, Floats]:
+        vectors = combined(len(self.corpus.library.ids), self.corpus.text_vectors, self.corpus.concept_vectors)
+        projection = Projection.of(vectors, (self.config.pal or PalConfig()).width)
+        return projection, projection.topics(vectors)
+
+    def _placer(self, pal: Transformer, watched: Flags, topics: Floats) -> Placer:
+        return Placer.of(pal.videos, watched, topics, self.corpus.library.syllabus)
+
+    def _pretraining(self, config: PalConfig, folds: Folds, topics: Floats) -> Pretraining:
+        torch.manual_seed(self.config.seed)
+        library = self.corpus.library
+        network = Pal(config, topics, library.syllabus.courses[:-1])
+        if self.previous and (old := self.previous.model.pal):
+            tokens = library.numbers(self.previous.model.video_ids) + FIRST_VIDEO
+            tokens = np.concatenate([np.arange(FIRST_VIDEO), np.where(tokens < FIRST_VIDEO, -1, tokens)])
+            network.start_from(self.previous.weights, tokens[tokens >= 0], old.table[tokens >= 0])
+            config = replace(config, max_epochs=1)
+        return Pretraining(network, config, folds.histories, self.config.seed, self.ranks, self.checkpoint)
 
 
 @contextmanager
@@ -104,6 +137,9 @@ def _spare_core() -> Iterator[ThreadPoolExecutor]:
         torch.set_num_threads(threads)
 
 
-def _figures(ranker: Graph, examples: Examples) -> dict[str, float]:
+def _figures(ranker: LocalGraph, batches: list[Examples]) -> dict[str, float]:
+    if not batches:
+        return {}
+    examples = joined(batches)
     shortlists = replace(examples.shortlists, of_videos=examples.shortlists.of_videos.astype(np.float32))
     return figures(rank_shortlist(ranker, shortlists, top=10).ranks_of(examples.next_videos))

@@ -19,6 +19,10 @@ class Muon:
             by_shape[matrix.shape].append(matrix)
         self._groups = [(group, torch.zeros_like(torch.stack(group))) for group in by_shape.values()]
 
+    @property
+    def momenta(self) -> list[Tensor]:
+        return [momentum for _, momentum in self._groups]
+
     @torch.no_grad()
     def step(self, learning_rate: float, decay: float) -> None:
         for group, momentum in self._groups:

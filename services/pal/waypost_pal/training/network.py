@@ -1,14 +1,17 @@
 """PAL: a Transformer over viewing histories that fills in [MASK]ed videos (Zhong et al., section 4)."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from waypost_pal.histories import Floats, Ints
-from waypost_pal.tokens import FIRST_VIDEO, MASK, PAUSE_KINDS
+from waypost_pal.tokens import FIRST_VIDEO, PAUSE_KINDS
 from waypost_pal.training.config import PalConfig
+from waypost_pal.training.sampling import HIDDEN
 
-HIDDEN = -1e4  # added to a score to take it out of a softmax
+_OF_THE_CATALOGUE = ("tokens", "courses", "course_vectors")
 
 
 class Dropout(nn.Module):
@@ -59,6 +62,7 @@ class Block(nn.Module):
 class Pal(nn.Module):
     """One set of weights, read in two ways: `encode` looks in both directions, `predict_after` only back."""
 
+    tokens: Tensor  # [tokens, width + 1]: each one's embedding, then its output bias
     courses: Tensor
     distance_bias: Tensor
     causal_bias: Tensor
@@ -67,9 +71,10 @@ class Pal(nn.Module):
         """topics [videos, width], of unit length or zero; courses [videos], numbered from 1, or 0 for none."""
         super().__init__()
         width, slots = config.width, config.window + 2
-        self.window = config.window
+        self.window, self.video_count = config.window, len(courses)
         texts = functional.pad(torch.from_numpy(topics), (0, 0, FIRST_VIDEO, 0)) * width**0.5
-        self.tokens = nn.Parameter((texts + torch.randn_like(texts)) * config.initial_scale * 0.5**0.5)
+        tokens = (texts + torch.randn_like(texts)) * config.initial_scale * 0.5**0.5
+        self.register_buffer("tokens", functional.pad(tokens, (0, 1)))
         self.course_vectors = nn.Parameter(torch.randn(int(courses.max()) + 1, width) * config.initial_scale)
         self.positions = nn.Parameter(torch.zeros(slots, width))
         self.pauses = nn.Parameter(torch.zeros(PAUSE_KINDS, width))
@@ -77,7 +82,6 @@ class Pal(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.blocks = nn.ModuleList(Block(config, self.dropout) for _ in range(config.blocks))
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
-        self.output_bias = nn.Parameter(torch.zeros(len(courses)))
         self.register_buffer("courses", functional.pad(torch.from_numpy(courses), (FIRST_VIDEO, 0)))
 
         # Each head prefers near tokens to its own degree (ALiBi), which learned positions take many epochs to find.
@@ -86,31 +90,43 @@ class Pal(nn.Module):
         self.register_buffer("distance_bias", -slopes[:, None, None] * behind.abs(), persistent=False)
         self.register_buffer("causal_bias", self.distance_bias.masked_fill(behind < 0, HIDDEN), persistent=False)
 
-    def table(self) -> Tensor:
-        """Token plus course embedding [tokens, width], shared by the input and the output layer."""
-        return self.tokens + functional.embedding(self.courses, self.course_vectors)
+    def table(self, rows: Tensor | None = None, tokens: Tensor | slice = slice(None)) -> Tensor:
+        """Token plus course embedding, shared by the input and the output layer: of all tokens, or of given rows."""
+        of_courses = functional.embedding(self.courses[tokens], self.course_vectors)
+        return (self.tokens if rows is None else rows) + functional.pad(of_courses, (0, 1))
 
-    def encode(self, table: Tensor, tokens: Tensor, pauses: Tensor, last: Tensor) -> Tensor:
+    def shared_weights(self) -> dict[str, Tensor]:
+        """Those that do not depend on the catalogue."""
+        return {name: each.cpu() for name, each in self.state_dict().items() if name not in _OF_THE_CATALOGUE}
+
+    @torch.no_grad()
+    def start_from(self, shared_weights: Mapping[str, Tensor], tokens: Ints, rows: Floats) -> None:
+        """`rows` are from another network's `table`."""
+        self.load_state_dict(shared_weights, strict=False)
+        self.course_vectors.zero_()
+        self.tokens[tokens] = torch.from_numpy(rows)
+
+    def encode(self, vectors: Tensor, pauses: Tensor, last: Tensor) -> Tensor:
         """Bidirectional states [batch, length, width]. The first, [CLS], stands for the whole history."""
-        length = tokens.shape[1]
-        padding = torch.arange(length, device=tokens.device) > last[:, None]
+        length = vectors.shape[1]
+        padding = torch.arange(length, device=vectors.device) > last[:, None]
         bias = self.distance_bias[:, :length, :length] + HIDDEN * padding[:, None, None, :]
-        states = self._embed(table, tokens, pauses)
+        states = self._embed(vectors, pauses)
         for block in self.blocks:
             states = block(states, states, bias)
         return states
 
-    def predict_after(self, table: Tensor, tokens: Tensor, pauses: Tensor, last: Tensor | None = None) -> Tensor:
+    def predict_after(self, vectors: Tensor, mask: Tensor, pauses: Tensor, last: Tensor | None = None) -> Tensor:
         """The state of a [MASK] appended after token `last` [batch, 1, width], or after every token.
 
         No token sees a later one, so a single pass gives a last-position sample for every prefix.
         """
-        length = tokens.shape[1]
-        states = self._embed(table, tokens, pauses)
+        length = vectors.shape[1]
+        states = self._embed(vectors, pauses)
         bias = self.causal_bias[:, :length, :length]
-        masks, mask_bias = states + table[MASK], bias
+        masks, mask_bias = states + mask, bias
         if last is not None:
-            masks = masks.gather(1, last[:, None, None].expand(-1, 1, table.shape[1]))
+            masks = masks.gather(1, last[:, None, None].expand(-1, 1, len(mask)))
             mask_bias = bias.transpose(0, 1)[last].unsqueeze(2)
         both_biases = torch.cat([bias.expand(*mask_bias.shape[:-2], -1, -1), mask_bias], -2)
         for block in self.blocks[:-1]:
@@ -121,9 +137,9 @@ class Pal(nn.Module):
 
     def logits(self, table: Tensor, states: Tensor) -> Tensor:
         """states [count, width] -> [count, videos]: the paper's equation 6."""
-        return functional.linear(self.output(states), table[FIRST_VIDEO:], self.output_bias)
+        return functional.linear(self.output(states), table[FIRST_VIDEO:, :-1], table[FIRST_VIDEO:, -1].contiguous())
 
-    def _embed(self, table: Tensor, tokens: Tensor, pauses: Tensor) -> Tensor:
-        summed = functional.embedding(tokens, table) + functional.embedding(pauses, self.pauses)
-        embedded: Tensor = self.dropout(self.input_norm(summed + self.positions[: tokens.shape[1]]))
+    def _embed(self, vectors: Tensor, pauses: Tensor) -> Tensor:
+        summed = vectors + functional.embedding(pauses, self.pauses)
+        embedded: Tensor = self.dropout(self.input_norm(summed + self.positions[: vectors.shape[1]]))
         return embedded

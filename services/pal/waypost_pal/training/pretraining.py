@@ -1,132 +1,165 @@
 """Masked-behaviour training of PAL, in two parts: until the held-out loss stalls, then to the end on every view."""
 
-import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from waypost_pal.histories import Flags, Histories, Ints, spread
+from waypost_pal.histories import Flags, Histories
 from waypost_pal.tokens import FIRST_VIDEO, MASK, tokenize
 from waypost_pal.training.config import PalConfig
-from waypost_pal.training.muon import Muon
-from waypost_pal.training.network import HIDDEN, Pal
+from waypost_pal.training.network import Pal
+from waypost_pal.training.optimizer import Optimizer
+from waypost_pal.training.ranks import Ranks
+from waypost_pal.training.sampling import FEWEST_LAST_STEPS, WARM_UP_STEPS, Batch, Rivals, epoch_of, views_a_batch
+from waypost_runtime.console import tell
 
-_WARM_UP_STEPS = 30
-_FEWEST_LAST_STEPS = 80
-_FEWEST_BATCHES = 40  # small data gets smaller batches
-_SMALLEST_BATCH = 128
-_WATCHED_REACH = 256  # how far back watched videos are taken out of a sample's softmax
 _MOST_HELD_OUT = 4096
+_SCORES_AT_ONCE = 2**24
+
+AfterEpoch = Callable[[float, Pal], object]  # takes the epoch's mean loss
 
 
 class Pretraining:
-    def __init__(self, network: Pal, config: PalConfig, histories: Histories, random: np.random.Generator) -> None:
-        self._network, self._config, self._histories, self._random = network, config, histories, random
-        self._first_views = histories.first_views()
-        self._batch_views = np.clip(histories.lengths.sum() // _FEWEST_BATCHES, _SMALLEST_BATCH, config.batch_views)
-        matrices = {layer.weight for layer in network.modules() if isinstance(layer, torch.nn.Linear)}
-        self._muon = Muon(p for p in network.parameters() if p in matrices)
-        others = [p for p in network.parameters() if p not in matrices]
-        self._adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True)
-        self._average = copy.deepcopy(network).eval().requires_grad_(False)
-        self._steps = 0
+    """Every rank draws the same batches and takes its own share of them, so all hold the same weights."""
 
-    def until_stalled(self, visible: Histories, held_out: Histories) -> Pal:
-        """Trains on `visible` only. Returns the running average of the weights, which stands in for the final ones."""
-        held_out = held_out[self._random.permutation(len(held_out))[:_MOST_HELD_OUT]]
-        best = math.inf
-        for epoch in range(1, self._config.max_epochs + 1):
-            self._train(self._batches(visible), f"PAL, epoch {epoch}", lambda _: 1.0)
-            loss = self._held_out_loss(held_out)
-            stalled = loss > best * (1 - self._config.least_gain) and self._steps > 3 * _WARM_UP_STEPS
-            if stalled or epoch * visible.lengths.sum() >= self._config.most_views:
-                break
-            best = min(best, loss)
-        return self._average
+    def __init__(
+        self, network: Pal, config: PalConfig, histories: Histories, seed: int, ranks: Ranks, checkpoint: Path | None
+    ) -> None:
+        self._network, self._config, self._histories = network.to(ranks.device), config, histories
+        self._seed, self._ranks, self._checkpoint = seed, ranks, checkpoint
+        self._first_views = histories.first_views()
+        self._batch_views = views_a_batch(histories, config.batch_views)
+        self._optimizer = Optimizer(network, config, ranks)
+        self._losses = torch.full((config.max_epochs,), math.inf)  # each finished epoch's, on held-out views
+        if checkpoint and checkpoint.exists():
+            saved = load_file(checkpoint)
+            for name, tensor in self._state().items():
+                tensor.copy_(saved[name])
+            tell(f"Resuming after epoch {self._epochs}")
+
+    def until_stalled(self, visible: Histories, held_out: Histories, after_epoch: AfterEpoch | None = None) -> Pal:
+        """Trains on `visible` only. Returns the running average of the weights."""
+        held_out = held_out[self._random_for(0).permutation(len(held_out))[:_MOST_HELD_OUT]]
+        while not self._has_stalled(int(visible.lengths.sum())):
+            epoch = self._epochs + 1
+            random = self._random_for(epoch)
+            batches = epoch_of(visible, self._config.window, self._batch_views, random)
+            loss = self._train(batches, f"PAL, epoch {epoch}", lambda _: 1.0, random)
+            self._losses[epoch - 1] = self._held_out_loss(held_out)
+            if self._checkpoint and not self._ranks.own:
+                save_file(self._state(), draft := self._checkpoint.with_suffix(".draft"))
+                draft.replace(self._checkpoint)
+            if after_epoch:
+                after_epoch(loss, self._optimizer.average)
+        return self._optimizer.average
 
     def finish(self) -> Pal:
-        """Trains on every view while the learning rate falls to zero: for one epoch, or more on small data."""
-        batches = self._batches(self._histories)
-        while len(batches) < _FEWEST_LAST_STEPS:
-            batches += self._batches(self._histories)
-        self._train(batches, "PAL, finishing", lambda done: 1 - done)
+        """A last pass over every view, as the learning rate falls to nothing."""
+        random, batches = self._random_for(self._epochs + 1), list[Batch]()
+        while len(batches) < FEWEST_LAST_STEPS:
+            batches += epoch_of(self._histories, self._config.window, self._batch_views, random)
+        self._train(batches, "PAL, finishing", lambda done: 1 - done, random)
         return self._network.eval()
 
-    def _train(self, batches: list[tuple[Histories, Ints]], title: str, pace_at: Callable[[float], float]) -> None:
-        config = self._config
-        full_pace = math.sqrt(self._batch_views / config.batch_views)  # Smaller batches are noisier.
-        averaged, current = list(self._average.parameters()), list(self._network.parameters())
-        for number, (windows, history_starts) in enumerate(tqdm(batches, title, unit="batch", mininterval=0.5)):
-            self._steps += 1
-            pace = full_pace * pace_at(number / len(batches)) * min(1, self._steps / _WARM_UP_STEPS)
-            bidirectional = self._random.random() < config.bidirectional_share
-            loss = self._cloze_loss(windows) if bidirectional else self._next_view_loss(windows, history_starts)
-            self._network.zero_grad()
-            torch.autograd.backward(loss)
-            self._adam.param_groups[0]["lr"] = pace * config.learning_rate
-            self._adam.step()
-            self._muon.step(pace * config.matrix_learning_rate, pace * config.learning_rate * config.weight_decay)
-            with torch.no_grad():
-                for mean, value in zip(averaged, current, strict=True):
-                    mean.lerp_(value, min(1, 8 / self._steps))
+    @property
+    def _epochs(self) -> int:
+        return int((self._losses != math.inf).sum())
 
-    def _batches(self, histories: Histories) -> list[tuple[Histories, Ints]]:
-        """Histories cut into windows at random places, and batched by length so that little is padding."""
-        window, inputs = self._config.window, histories.lengths - 1
-        shifts = np.where(inputs > window, self._random.integers(window, size=len(inputs)), 0)
-        owners, numbers = spread(np.zeros_like(inputs), -(-(inputs + shifts) // window))
-        cuts, history_starts = numbers * window - shifts[owners], histories.starts[owners]
-        ends = history_starts + np.minimum(cuts + window, inputs[owners])
-        windows = replace(histories, starts=history_starts + np.maximum(cuts, 0), ends=ends)
-        order = np.argsort(windows.lengths + 2 * self._random.random(len(windows)))
-        batches = np.split(order, np.flatnonzero(np.diff(windows.lengths[order].cumsum() // self._batch_views)) + 1)
-        self._random.shuffle(batches)
-        return [(windows[rows], history_starts[rows]) for rows in batches if len(rows)]
+    def _state(self) -> dict[str, Tensor]:
+        return self._optimizer.state() | {"losses": self._losses}
 
-    def _tokens(self, windows: Histories) -> tuple[Tensor, Tensor, Tensor]:
-        tokens, pauses, last = tokenize(windows, self._config.window, len(self._network.output_bias))
-        return torch.from_numpy(tokens), torch.from_numpy(pauses), torch.from_numpy(last)
+    def _has_stalled(self, views: int) -> bool:
+        config, losses = self._config, self._losses[: self._epochs].tolist()
+        flat = len(losses) > 1 and losses[-1] > min(losses[:-1]) * (1 - config.least_gain)
+        flat &= bool(self._optimizer.steps >= 3 * WARM_UP_STEPS)
+        return flat or len(losses) == config.max_epochs or len(losses) * views >= config.most_views
 
-    def _cloze_loss(self, windows: Histories) -> Tensor:
-        tokens, pauses, last = self._tokens(windows)
-        slots = torch.arange(tokens.shape[1])
-        masked = (torch.rand(tokens.shape) < self._config.mask_share) & (slots > 0) & (slots <= last[:, None])
+    def _random_for(self, epoch: int) -> np.random.Generator:
+        """Each epoch has draws of its own, so a resumed run repeats an unbroken one."""
+        torch.manual_seed(self._seed << 16 | epoch << 8 | self._ranks.own)
+        self._network.dropout.strip = torch.empty(0)
+        return np.random.default_rng([self._seed, epoch])
+
+    def _train(
+        self, batches: Sequence[Batch], title: str, pace_at: Callable[[float], float], random: np.random.Generator
+    ) -> float:
+        network, ranks = self._network, self._ranks
+        full_pace = math.sqrt(self._batch_views / self._config.batch_views)  # Smaller batches are noisier.
+        losses = []
+        for start in tqdm(
+            range(0, len(batches), ranks.count), title, unit="batch", mininterval=0.5, disable=ranks.own > 0
+        ):
+            together = [batches[(start + rank) % len(batches)] for rank in range(ranks.count)]
+            places = np.concatenate([replace(each, ends=each.ends + 1).views()[1] for each, _ in together])
+            rivals = Rivals.drawn(self._histories.videos[places], network.video_count, random)
+            tokens = self._tensor(np.concatenate([np.arange(FIRST_VIDEO), rivals.videos + FIRST_VIDEO]))
+            rows = network.tokens.index_select(0, tokens).requires_grad_()
+            objective = self._cloze_loss if random.random() < self._config.bidirectional_share else self._next_view_loss
+            with _fastest_precision(ranks.device):
+                table = network.table(rows, tokens)
+                table[FIRST_VIDEO:, -1] += self._tensor(rivals.log_weights)
+                loss = objective(together[ranks.own], table, rivals)
+            warmth = min(1, (float(self._optimizer.steps) + 1) / WARM_UP_STEPS)
+            self._optimizer.step(loss, tokens, rows, full_pace * pace_at(start / len(batches)) * warmth)
+            losses.append(loss.detach())
+        return float(torch.stack(losses).mean()) if losses else math.nan
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self._ranks.device)
+
+    def _inputs(self, windows: Histories, rivals: Rivals) -> tuple[Tensor, Tensor, Tensor]:
+        """The tokens number the rivals. Padding may be any token."""
+        tokens, pauses, last = tokenize(windows, self._config.window)
+        tokens[:, 1:] = np.maximum(rivals.columns[tokens[:, 1:] - FIRST_VIDEO], 0) + FIRST_VIDEO
+        return self._tensor(tokens), self._tensor(pauses), self._tensor(last)
+
+    def _cloze_loss(self, batch: Batch, table: Tensor, rivals: Rivals) -> Tensor:
+        tokens, pauses, last = self._inputs(batch.windows, rivals)
+        slots = torch.arange(tokens.shape[1], device=tokens.device)
+        chosen = torch.rand(tokens.shape, device=tokens.device) < self._config.mask_share
+        masked = chosen & (slots > 0) & (slots <= last[:, None])
         masked[0, last[0]] = True  # never an empty loss
-        table = self._network.table()
-        states = self._network.encode(table, tokens.masked_fill(masked, MASK), pauses, last)
+        states = self._network.encode(_vectors(table, tokens.masked_fill(masked, MASK)), pauses, last)
         loss = functional.cross_entropy(self._network.logits(table, states[masked]), tokens[masked] - FIRST_VIDEO)
         return loss * self._config.mask_share  # so that a prediction weighs the same in both kinds of batch
 
-    def _next_view_loss(self, windows: Histories, history_starts: Ints) -> Tensor:
-        tokens, pauses, _ = self._tokens(windows)
+    def _next_view_loss(self, batch: Batch, table: Tensor, rivals: Rivals) -> Tensor:
+        windows = batch.windows
+        tokens, pauses, _ = self._inputs(windows, rivals)
         owners, places = windows.views()
         wanted: Flags = self._first_views[places + 1]
         owners, targets = owners[wanted], places[wanted] + 1
-        table = self._network.table()
-        states = self._network.predict_after(table, tokens, pauses).flatten(0, 1)
-        states = states.index_select(0, torch.from_numpy(owners * tokens.shape[1] + targets - windows.starts[owners]))
-        prefixes = replace(windows, starts=history_starts[owners], ends=targets)
-        return _loss_among_unwatched(self._network.logits(table, states), prefixes)
+        states = self._network.predict_after(_vectors(table, tokens), table[MASK, :-1], pauses).flatten(0, 1)
+        states = states.index_select(0, self._tensor(owners * tokens.shape[1] + targets - windows.starts[owners]))
+        prefixes = replace(windows, starts=batch.history_starts[owners], ends=targets)
+        return rivals.loss_among_unwatched(self._network.logits(table, states), prefixes)
 
-    def _held_out_loss(self, prefixes: Histories) -> float:
-        total, table = 0.0, self._average.table()
-        for start in range(0, len(prefixes), 512):
-            batch = prefixes[start : start + 512]
-            states = self._average.predict_after(table, *self._tokens(batch))[:, 0]
-            total += float(_loss_among_unwatched(self._average.logits(table, states), batch)) * len(batch)
+    def _held_out_loss(self, prefixes: Histories) -> Tensor:
+        network = self._optimizer.average
+        everyone = Rivals.everyone(network.video_count)
+        total, table = torch.zeros((), device=self._ranks.device), network.table()
+        step = min(512, _SCORES_AT_ONCE // len(table) + 1)
+        for start in range(0, len(prefixes), step):
+            batch = prefixes[start : start + step]
+            tokens, pauses, last = self._inputs(batch, everyone)
+            states = network.predict_after(_vectors(table, tokens), table[MASK, :-1], pauses, last)[:, 0]
+            total += everyone.loss_among_unwatched(network.logits(table, states), batch) * len(batch)
+        self._ranks.average([total])  # All must stop together, whatever their rounding.
         return total / len(prefixes)
 
 
-def _loss_among_unwatched(logits: Tensor, prefixes: Histories) -> Tensor:
-    """Watched videos are never recommended, so the model need not spend itself on learning to rank them low."""
-    owners, places = replace(prefixes, starts=np.maximum(prefixes.starts, prefixes.ends - _WATCHED_REACH)).views()
-    # Written past autograd: a hidden logit has no share of the softmax, so its gradient is zero anyway.
-    logits.detach().numpy().reshape(-1)[owners * logits.shape[1] + prefixes.videos[places]] = HIDDEN
-    targets = torch.from_numpy(prefixes.videos[prefixes.ends])
-    return functional.cross_entropy(logits, targets, reduction="sum") / max(len(prefixes), 1)
+def _vectors(table: Tensor, tokens: Tensor) -> Tensor:
+    return functional.embedding(tokens, table)[..., :-1]
+
+
+def _fastest_precision(device: torch.device) -> torch.autocast:
+    """On a CPU, converting matrices this small takes longer than bfloat16 saves."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda" and torch.cuda.is_bf16_supported())

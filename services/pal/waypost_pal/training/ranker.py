@@ -8,7 +8,7 @@ from torch.nn import functional
 from waypost_pal.features import PRIOR_CHANNEL
 from waypost_pal.training.config import RankerConfig
 from waypost_pal.training.examples import Examples
-from waypost_pal.training.network import HIDDEN
+from waypost_pal.training.sampling import HIDDEN
 
 _WARM_UP_STEPS = 20
 _SAMPLE = 2000  # examples that set each channel's scale

@@ -1032,22 +1032,26 @@ class ListChangesRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     OMIT_TEXT_FIELD_NUMBER: _builtins.int
     ONLY_VIDEOS_FIELD_NUMBER: _builtins.int
+    OMIT_VIDEOS_FIELD_NUMBER: _builtins.int
     cursor: _builtins.str
     """The cursor of the previous page, or empty for the first."""
     omit_text: _builtins.bool
     """Leaves out videos' text and subtitles, and questions' text, passage and options, which are most of their size."""
     only_videos: _builtins.bool
     """Lists only courses and videos."""
+    omit_videos: _builtins.bool
+    """Lists everything but videos."""
     def __init__(
         self,
         *,
         cursor: _builtins.str = ...,
         omit_text: _builtins.bool = ...,
         only_videos: _builtins.bool = ...,
+        omit_videos: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "omit_text", b"omit_text", "only_videos", b"only_videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "omit_text", b"omit_text", "omit_videos", b"omit_videos", "only_videos", b"only_videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from waypost.catalog.v1 import catalog_pb2 as waypost_dot_catalog_dot_v1_dot_catalog__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n4waypost/concept_extractor/v1/concept_extractor.proto\x12\x1cwaypost.concept_extractor.v1\x1a waypost/catalog/v1/catalog.proto\"z\n\x08\x44ocument\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x30\n\tsubtitles\x18\x02 \x01(\x0b\x32\x1d.waypost.catalog.v1.Subtitles\x12\x0e\n\x06\x63ourse\x18\x03 \x01(\t\x12\x0f\n\x07\x63hapter\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\"\x8f\x01\n\x0e\x45xtractRequest\x12\x39\n\tdocuments\x18\x01 \x03(\x0b\x32&.waypost.concept_extractor.v1.Document\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x14\n\x0cwith_vectors\x18\x03 \x01(\x08\x12\x15\n\rcatalog_names\x18\x04 \x01(\x08\"A\n\x07Mention\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\x12\x11\n\x04time\x18\x03 \x01(\x02H\x00\x88\x01\x01\x42\x07\n\x05_time\"\x86\x01\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x02\x12\x10\n\x08variants\x18\x03 \x03(\t\x12\x37\n\x08mentions\x18\x04 \x03(\x0b\x32%.waypost.concept_extractor.v1.Mention\x12\x0e\n\x06vector\x18\x05 \x03(\x02\"\x96\x01\n\nExtraction\x12\x37\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32%.waypost.concept_extractor.v1.Concept\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x38\n\x08\x66\x61llback\x18\x03 \x01(\x0e\x32&.waypost.concept_extractor.v1.Fallback\"g\n\x0f\x45xtractResponse\x12=\n\x0b\x65xtractions\x18\x01 \x03(\x0b\x32(.waypost.concept_extractor.v1.Extraction\x12\x15\n\rmodel_version\x18\x02 \x01(\t\"]\n\x06Target\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08video_id\x18\x02 \x01(\t\x12\x33\n\x06places\x18\x03 \x03(\x0b\x32#.waypost.concept_extractor.v1.Place\"(\n\x05Place\x12\x11\n\tcourse_id\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\"h\n\x0bLinkRequest\x12\x35\n\x07targets\x18\x01 \x03(\x0b\x32$.waypost.concept_extractor.v1.Target\x12\x0b\n\x03top\x18\x02 \x01(\r\x12\x15\n\rmodel_version\x18\x03 \x01(\t\"k\n\x05Links\x12.\n\x05links\x18\x01 \x03(\x0b\x32\x1f.waypost.catalog.v1.ConceptLink\x12\x32\n\x05scope\x18\x02 \x01(\x0e\x32#.waypost.concept_extractor.v1.Scope\"[\n\x0cLinkResponse\x12\x34\n\x07targets\x18\x01 \x03(\x0b\x32#.waypost.concept_extractor.v1.Links\x12\x15\n\rmodel_version\x18\x02 \x01(\t*S\n\x08\x46\x61llback\x12\x18\n\x14\x46\x41LLBACK_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41LLBACK_UNTRAINED\x10\x01\x12\x15\n\x11\x46\x41LLBACK_LANGUAGE\x10\x02*@\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0e\n\nSCOPE_UNIT\x10\x01\x12\x10\n\x0cSCOPE_COURSE\x10\x02\x32\xea\x01\n\x17\x43onceptExtractorService\x12k\n\x07\x45xtract\x12,.waypost.concept_extractor.v1.ExtractRequest\x1a-.waypost.concept_extractor.v1.ExtractResponse\"\x03\x90\x02\x01\x12\x62\n\x04Link\x12).waypost.concept_extractor.v1.LinkRequest\x1a*.waypost.concept_extractor.v1.LinkResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n4waypost/concept_extractor/v1/concept_extractor.proto\x12\x1cwaypost.concept_extractor.v1\x1a waypost/catalog/v1/catalog.proto\"z\n\x08\x44ocument\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x30\n\tsubtitles\x18\x02 \x01(\x0b\x32\x1d.waypost.catalog.v1.Subtitles\x12\x0e\n\x06\x63ourse\x18\x03 \x01(\t\x12\x0f\n\x07\x63hapter\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\"\x8f\x01\n\x0e\x45xtractRequest\x12\x39\n\tdocuments\x18\x01 \x03(\x0b\x32&.waypost.concept_extractor.v1.Document\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x14\n\x0cwith_vectors\x18\x03 \x01(\x08\x12\x15\n\rcatalog_names\x18\x04 \x01(\x08\"A\n\x07Mention\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\x12\x11\n\x04time\x18\x03 \x01(\x02H\x00\x88\x01\x01\x42\x07\n\x05_time\"\x86\x01\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x02\x12\x10\n\x08variants\x18\x03 \x03(\t\x12\x37\n\x08mentions\x18\x04 \x03(\x0b\x32%.waypost.concept_extractor.v1.Mention\x12\x0e\n\x06vector\x18\x05 \x03(\x02\"\x96\x01\n\nExtraction\x12\x37\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32%.waypost.concept_extractor.v1.Concept\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x38\n\x08\x66\x61llback\x18\x03 \x01(\x0e\x32&.waypost.concept_extractor.v1.Fallback\"g\n\x0f\x45xtractResponse\x12=\n\x0b\x65xtractions\x18\x01 \x03(\x0b\x32(.waypost.concept_extractor.v1.Extraction\x12\x15\n\rmodel_version\x18\x02 \x01(\t\"]\n\x06Target\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08video_id\x18\x02 \x01(\t\x12\x33\n\x06places\x18\x03 \x03(\x0b\x32#.waypost.concept_extractor.v1.Place\"9\n\x05Place\x12\x11\n\tcourse_id\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0f\n\x07\x63hapter\x18\x03 \x01(\t\"h\n\x0bLinkRequest\x12\x35\n\x07targets\x18\x01 \x03(\x0b\x32$.waypost.concept_extractor.v1.Target\x12\x0b\n\x03top\x18\x02 \x01(\r\x12\x15\n\rmodel_version\x18\x03 \x01(\t\"k\n\x05Links\x12.\n\x05links\x18\x01 \x03(\x0b\x32\x1f.waypost.catalog.v1.ConceptLink\x12\x32\n\x05scope\x18\x02 \x01(\x0e\x32#.waypost.concept_extractor.v1.Scope\"[\n\x0cLinkResponse\x12\x34\n\x07targets\x18\x01 \x03(\x0b\x32#.waypost.concept_extractor.v1.Links\x12\x15\n\rmodel_version\x18\x02 \x01(\t*S\n\x08\x46\x61llback\x12\x18\n\x14\x46\x41LLBACK_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41LLBACK_UNTRAINED\x10\x01\x12\x15\n\x11\x46\x41LLBACK_LANGUAGE\x10\x02*S\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0e\n\nSCOPE_UNIT\x10\x01\x12\x11\n\rSCOPE_CHAPTER\x10\x02\x12\x10\n\x0cSCOPE_COURSE\x10\x03\x32\xea\x01\n\x17\x43onceptExtractorService\x12k\n\x07\x45xtract\x12,.waypost.concept_extractor.v1.ExtractRequest\x1a-.waypost.concept_extractor.v1.ExtractResponse\"\x03\x90\x02\x01\x12\x62\n\x04Link\x12).waypost.concept_extractor.v1.LinkRequest\x1a*.waypost.concept_extractor.v1.LinkResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,10 +36,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONCEPTEXTRACTORSERVICE'].methods_by_name['Extract']._serialized_options = b'\220\002\001'
   _globals['_CONCEPTEXTRACTORSERVICE'].methods_by_name['Link']._loaded_options = None
   _globals['_CONCEPTEXTRACTORSERVICE'].methods_by_name['Link']._serialized_options = b'\220\002\001'
-  _globals['_FALLBACK']._serialized_start=1297
-  _globals['_FALLBACK']._serialized_end=1380
-  _globals['_SCOPE']._serialized_start=1382
-  _globals['_SCOPE']._serialized_end=1446
+  _globals['_FALLBACK']._serialized_start=1314
+  _globals['_FALLBACK']._serialized_end=1397
+  _globals['_SCOPE']._serialized_start=1399
+  _globals['_SCOPE']._serialized_end=1482
   _globals['_DOCUMENT']._serialized_start=120
   _globals['_DOCUMENT']._serialized_end=242
   _globals['_EXTRACTREQUEST']._serialized_start=245
@@ -55,13 +55,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TARGET']._serialized_start=852
   _globals['_TARGET']._serialized_end=945
   _globals['_PLACE']._serialized_start=947
-  _globals['_PLACE']._serialized_end=987
-  _globals['_LINKREQUEST']._serialized_start=989
-  _globals['_LINKREQUEST']._serialized_end=1093
-  _globals['_LINKS']._serialized_start=1095
-  _globals['_LINKS']._serialized_end=1202
-  _globals['_LINKRESPONSE']._serialized_start=1204
-  _globals['_LINKRESPONSE']._serialized_end=1295
-  _globals['_CONCEPTEXTRACTORSERVICE']._serialized_start=1449
-  _globals['_CONCEPTEXTRACTORSERVICE']._serialized_end=1683
+  _globals['_PLACE']._serialized_end=1004
+  _globals['_LINKREQUEST']._serialized_start=1006
+  _globals['_LINKREQUEST']._serialized_end=1110
+  _globals['_LINKS']._serialized_start=1112
+  _globals['_LINKS']._serialized_end=1219
+  _globals['_LINKRESPONSE']._serialized_start=1221
+  _globals['_LINKRESPONSE']._serialized_end=1312
+  _globals['_CONCEPTEXTRACTORSERVICE']._serialized_start=1485
+  _globals['_CONCEPTEXTRACTORSERVICE']._serialized_end=1719
 # @@protoc_insertion_point(module_scope)

@@ -53,9 +53,11 @@ class _ScopeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Scope.ValueType
     SCOPE_UNSPECIFIED: _Scope.ValueType  # 0
     """No video near it has concepts, or its text is blank."""
     SCOPE_UNIT: _Scope.ValueType  # 1
-    """Its video, and the videos of its unit or of its video's unit."""
-    SCOPE_COURSE: _Scope.ValueType  # 2
-    """All videos of its courses, since its unit is unknown or has no concepts."""
+    """Its video, and the videos of its unit or of its video's unit. For a video without a unit, its chapter is that."""
+    SCOPE_CHAPTER: _Scope.ValueType  # 2
+    """The videos of its chapter, since its unit is unknown or has no concepts."""
+    SCOPE_COURSE: _Scope.ValueType  # 3
+    """All videos of its courses, since neither has."""
 
 class Scope(_Scope, metaclass=_ScopeEnumTypeWrapper):
     """Whose concepts were the candidates."""
@@ -63,9 +65,11 @@ class Scope(_Scope, metaclass=_ScopeEnumTypeWrapper):
 SCOPE_UNSPECIFIED: Scope.ValueType  # 0
 """No video near it has concepts, or its text is blank."""
 SCOPE_UNIT: Scope.ValueType  # 1
-"""Its video, and the videos of its unit or of its video's unit."""
-SCOPE_COURSE: Scope.ValueType  # 2
-"""All videos of its courses, since its unit is unknown or has no concepts."""
+"""Its video, and the videos of its unit or of its video's unit. For a video without a unit, its chapter is that."""
+SCOPE_CHAPTER: Scope.ValueType  # 2
+"""The videos of its chapter, since its unit is unknown or has no concepts."""
+SCOPE_COURSE: Scope.ValueType  # 3
+"""All videos of its courses, since neither has."""
 Global___Scope: _TypeAlias = Scope  # noqa: Y015
 
 @_typing.final
@@ -294,7 +298,7 @@ class Target(_message.Message):
     VIDEO_ID_FIELD_NUMBER: _builtins.int
     PLACES_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """Its text. The first 256 tokens are read."""
+    """Its text. The first 126 tokens are read."""
     video_id: _builtins.str
     """The video that it is about, if any."""
     @_builtins.property
@@ -324,19 +328,23 @@ class Place(_message.Message):
 
     COURSE_ID_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
+    CHAPTER_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
     """The course."""
     unit: _builtins.str
     """The unit, as in the catalogue's placements, if known."""
+    chapter: _builtins.str
+    """The chapter, likewise."""
     def __init__(
         self,
         *,
         course_id: _builtins.str = ...,
         unit: _builtins.str = ...,
+        chapter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_id", b"course_id", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chapter", b"chapter", "course_id", b"course_id", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

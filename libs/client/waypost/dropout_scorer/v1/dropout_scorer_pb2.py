@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n.waypost/dropout_scorer/v1/dropout_scorer.proto\x12\x19waypost.dropout_scorer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"i\n\x05\x42\x61sis\x12\x12\n\nprediction\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x35\n\x08\x66\x61llback\x18\x03 \x01(\x0e\x32#.waypost.dropout_scorer.v1.Fallback\"5\n\x06Reason\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x03 \x01(\x02\"\x8a\x02\n\x04Risk\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nas_of_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bprobability\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x61t_risk\x18\x05 \x01(\x08\x12\x32\n\x07reasons\x18\x06 \x03(\x0b\x32!.waypost.dropout_scorer.v1.Reason\x12\x1a\n\rdays_inactive\x18\x07 \x01(\x05H\x01\x88\x01\x01\x12\x0e\n\x06\x63\x61veat\x18\x08 \x01(\tB\x0e\n\x0c_probabilityB\x10\n\x0e_days_inactive\"\x7f\n\x0fGetRisksRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nas_of_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rmodel_version\x18\x04 \x01(\t\"s\n\x10GetRisksResponse\x12.\n\x05risks\x18\x01 \x03(\x0b\x32\x1f.waypost.dropout_scorer.v1.Risk\x12/\n\x05\x62\x61sis\x18\x02 \x01(\x0b\x32 .waypost.dropout_scorer.v1.Basis\"\x93\x01\n\x10ListRisksRequest\x12\x11\n\tcourse_id\x18\x01 \x01(\t\x12.\n\nas_of_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"\xa1\x01\n\x11ListRisksResponse\x12.\n\x05risks\x18\x01 \x03(\x0b\x32\x1f.waypost.dropout_scorer.v1.Risk\x12/\n\x05\x62\x61sis\x18\x02 \x01(\x0b\x32 .waypost.dropout_scorer.v1.Basis\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x12\n\ntotal_size\x18\x04 \x01(\x05*<\n\x08\x46\x61llback\x12\x18\n\x14\x46\x41LLBACK_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41LLBACK_UNTRAINED\x10\x01\x32\xed\x01\n\x14\x44ropoutScorerService\x12h\n\x08GetRisks\x12*.waypost.dropout_scorer.v1.GetRisksRequest\x1a+.waypost.dropout_scorer.v1.GetRisksResponse\"\x03\x90\x02\x01\x12k\n\tListRisks\x12+.waypost.dropout_scorer.v1.ListRisksRequest\x1a,.waypost.dropout_scorer.v1.ListRisksResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n.waypost/dropout_scorer/v1/dropout_scorer.proto\x12\x19waypost.dropout_scorer.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"i\n\x05\x42\x61sis\x12\x12\n\nprediction\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x35\n\x08\x66\x61llback\x18\x03 \x01(\x0e\x32#.waypost.dropout_scorer.v1.Fallback\"5\n\x06Reason\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x03 \x01(\x02\"\x8a\x02\n\x04Risk\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nas_of_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bprobability\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x61t_risk\x18\x05 \x01(\x08\x12\x32\n\x07reasons\x18\x06 \x03(\x0b\x32!.waypost.dropout_scorer.v1.Reason\x12\x1a\n\rdays_inactive\x18\x07 \x01(\x05H\x01\x88\x01\x01\x12\x0e\n\x06\x63\x61veat\x18\x08 \x01(\tB\x0e\n\x0c_probabilityB\x10\n\x0e_days_inactive\"\x7f\n\x0fGetRisksRequest\x12\x12\n\nlearner_id\x18\x01 \x01(\t\x12\x11\n\tcourse_id\x18\x02 \x01(\t\x12.\n\nas_of_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rmodel_version\x18\x04 \x01(\t\"s\n\x10GetRisksResponse\x12.\n\x05risks\x18\x01 \x03(\x0b\x32\x1f.waypost.dropout_scorer.v1.Risk\x12/\n\x05\x62\x61sis\x18\x02 \x01(\x0b\x32 .waypost.dropout_scorer.v1.Basis\"\xaf\x01\n\x10ListRisksRequest\x12\x11\n\tcourse_id\x18\x01 \x01(\t\x12.\n\nas_of_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x1a\n\x12\x61\x63tive_within_days\x18\x06 \x01(\x05\"\xa1\x01\n\x11ListRisksResponse\x12.\n\x05risks\x18\x01 \x03(\x0b\x32\x1f.waypost.dropout_scorer.v1.Risk\x12/\n\x05\x62\x61sis\x18\x02 \x01(\x0b\x32 .waypost.dropout_scorer.v1.Basis\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x12\n\ntotal_size\x18\x04 \x01(\x05*<\n\x08\x46\x61llback\x12\x18\n\x14\x46\x41LLBACK_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41LLBACK_UNTRAINED\x10\x01\x32\xed\x01\n\x14\x44ropoutScorerService\x12h\n\x08GetRisks\x12*.waypost.dropout_scorer.v1.GetRisksRequest\x1a+.waypost.dropout_scorer.v1.GetRisksResponse\"\x03\x90\x02\x01\x12k\n\tListRisks\x12+.waypost.dropout_scorer.v1.ListRisksRequest\x1a,.waypost.dropout_scorer.v1.ListRisksResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,8 +36,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DROPOUTSCORERSERVICE'].methods_by_name['GetRisks']._serialized_options = b'\220\002\001'
   _globals['_DROPOUTSCORERSERVICE'].methods_by_name['ListRisks']._loaded_options = None
   _globals['_DROPOUTSCORERSERVICE'].methods_by_name['ListRisks']._serialized_options = b'\220\002\001'
-  _globals['_FALLBACK']._serialized_start=1101
-  _globals['_FALLBACK']._serialized_end=1161
+  _globals['_FALLBACK']._serialized_start=1129
+  _globals['_FALLBACK']._serialized_end=1189
   _globals['_BASIS']._serialized_start=110
   _globals['_BASIS']._serialized_end=215
   _globals['_REASON']._serialized_start=217
@@ -49,9 +49,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETRISKSRESPONSE']._serialized_start=670
   _globals['_GETRISKSRESPONSE']._serialized_end=785
   _globals['_LISTRISKSREQUEST']._serialized_start=788
-  _globals['_LISTRISKSREQUEST']._serialized_end=935
-  _globals['_LISTRISKSRESPONSE']._serialized_start=938
-  _globals['_LISTRISKSRESPONSE']._serialized_end=1099
-  _globals['_DROPOUTSCORERSERVICE']._serialized_start=1164
-  _globals['_DROPOUTSCORERSERVICE']._serialized_end=1401
+  _globals['_LISTRISKSREQUEST']._serialized_end=963
+  _globals['_LISTRISKSRESPONSE']._serialized_start=966
+  _globals['_LISTRISKSRESPONSE']._serialized_end=1127
+  _globals['_DROPOUTSCORERSERVICE']._serialized_start=1192
+  _globals['_DROPOUTSCORERSERVICE']._serialized_end=1429
 # @@protoc_insertion_point(module_scope)

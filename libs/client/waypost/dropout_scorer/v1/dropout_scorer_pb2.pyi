@@ -83,11 +83,11 @@ class Reason(_message.Message):
     """A fact in English with the learner's own figures, such as: No visit for 12 days. Plain text."""
     topic: _builtins.str
     """What it is about: recency, regularity, gaps, amount, views, answers, posts, activity, watching, coverage,
-    correctness, progress, elsewhere, contacts, calendar or history.
+    correctness, progress, elsewhere, contacts, joining or history.
     """
     effect: _builtins.float
     """What it adds to the log-odds, beside a typical learner who came in the last week. Below zero it lowers the risk.
-    Zero from the rule.
+    Zero from the rule, and if nothing stands out.
     """
     def __init__(
         self,
@@ -136,7 +136,7 @@ class Risk(_message.Message):
 
     @_builtins.property
     def reasons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reason]:
-        """The three strongest at most; those that raise the risk come first."""
+        """One to three, the strongest first. Those that pull against the score come last."""
 
     def __init__(
         self,
@@ -244,6 +244,7 @@ class ListRisksRequest(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ACTIVE_WITHIN_DAYS_FIELD_NUMBER: _builtins.int
     course_id: _builtins.str
     """The course; NOT_FOUND if neither the catalogue nor any event names it. By default each course in turn."""
     model_version: _builtins.str
@@ -252,6 +253,8 @@ class ListRisksRequest(_message.Message):
     """100 by default; more than 5,000 means 5,000."""
     page_token: _builtins.str
     """The last page's next_page_token. Keep the other fields as they were."""
+    active_within_days: _builtins.int
+    """Only those who came, or enrolled and have not come yet, in so many days before the cut-off. 0 lists everyone."""
     @_builtins.property
     def as_of_time(self) -> _timestamp_pb2.Timestamp:
         """As in GetRisksRequest."""
@@ -264,10 +267,11 @@ class ListRisksRequest(_message.Message):
         model_version: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        active_within_days: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_of_time", b"as_of_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of_time", b"as_of_time", "course_id", b"course_id", "model_version", b"model_version", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_within_days", b"active_within_days", "as_of_time", b"as_of_time", "course_id", b"course_id", "model_version", b"model_version", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -254,7 +254,7 @@ class ImportEventsResponse(_message.Message):
     BLOCKED_FIELD_NUMBER: _builtins.int
     EXPIRED_FIELD_NUMBER: _builtins.int
     REJECTS_FIELD_NUMBER: _builtins.int
-    UNMATCHED_VIDEOS_FIELD_NUMBER: _builtins.int
+    UNMATCHED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     recorded: _builtins.int
     """Events that are stored, by this import or an earlier one."""
@@ -264,13 +264,15 @@ class ImportEventsResponse(_message.Message):
     """Events of erased learners."""
     expired: _builtins.int
     """Events older than the retention period."""
-    unmatched_videos: _builtins.int
-    """How many of the file's video ids are not in the catalogue."""
     revision: _builtins.int
     """How far the store had got when the import began."""
     @_builtins.property
     def rejects(self) -> _containers.RepeatedCompositeFieldContainer[Global___DeadLetter]:
         """The first 1,000 rejected records, without their payloads."""
+
+    @_builtins.property
+    def unmatched(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnmatchedIds]:
+        """The file's ids that the catalogue lacks. Courses and questions are checked only if it has some."""
 
     def __init__(
         self,
@@ -280,16 +282,48 @@ class ImportEventsResponse(_message.Message):
         blocked: _builtins.int = ...,
         expired: _builtins.int = ...,
         rejects: _abc.Iterable[Global___DeadLetter] | None = ...,
-        unmatched_videos: _builtins.int = ...,
+        unmatched: _abc.Iterable[Global___UnmatchedIds] | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocked", b"blocked", "expired", b"expired", "recorded", b"recorded", "rejected", b"rejected", "rejects", b"rejects", "revision", b"revision", "unmatched_videos", b"unmatched_videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocked", b"blocked", "expired", b"expired", "recorded", b"recorded", "rejected", b"rejected", "rejects", b"rejects", "revision", b"revision", "unmatched", b"unmatched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImportEventsResponse: _TypeAlias = ImportEventsResponse  # noqa: Y015
+
+@_typing.final
+class UnmatchedIds(_message.Message):
+    """Ids of one kind that the catalogue lacks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    column: _builtins.str
+    """`course_id`, `video_id` or `question_id`."""
+    count: _builtins.int
+    """How many there are."""
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The first three."""
+
+    def __init__(
+        self,
+        *,
+        column: _builtins.str = ...,
+        count: _builtins.int = ...,
+        examples: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "count", b"count", "examples", b"examples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnmatchedIds: _TypeAlias = UnmatchedIds  # noqa: Y015
 
 @_typing.final
 class DeadLetter(_message.Message):

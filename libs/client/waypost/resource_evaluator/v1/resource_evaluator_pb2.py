@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n6waypost/resource_evaluator/v1/resource_evaluator.proto\x12\x1dwaypost.resource_evaluator.v1\"\x9c\x02\n\x07Quality\x12\x37\n\x07measure\x18\x01 \x01(\x0e\x32&.waypost.resource_evaluator.v1.Measure\x12\x13\n\x0bresource_id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x10\n\x08\x61udience\x18\x04 \x01(\x05\x12\x11\n\x04rate\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x11observed_quartile\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x1f\n\x12predicted_quartile\x18\x07 \x01(\x05H\x02\x88\x01\x01\x12\x18\n\x10quartile_weights\x18\x08 \x03(\x02\x42\x07\n\x05_rateB\x14\n\x12_observed_quartileB\x15\n\x13_predicted_quartile\"\x81\x01\n\x0bReliability\x12\x37\n\x07measure\x18\x01 \x01(\x0e\x32&.waypost.resource_evaluator.v1.Measure\x12\x11\n\tresources\x18\x02 \x01(\x05\x12\x10\n\x08macro_f1\x18\x03 \x01(\x02\x12\x14\n\x0c\x62\x65\x61ts_chance\x18\x04 \x01(\x08\"\xb3\x01\n\x14ListQualitiesRequest\x12\x11\n\tcourse_id\x18\x01 \x01(\t\x12\x37\n\x07measure\x18\x02 \x01(\x0e\x32&.waypost.resource_evaluator.v1.Measure\x12\x11\n\tsurprises\x18\x03 \x01(\x08\x12\x15\n\rmodel_version\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"\xd9\x01\n\x15ListQualitiesResponse\x12\x39\n\tqualities\x18\x01 \x03(\x0b\x32&.waypost.resource_evaluator.v1.Quality\x12\x41\n\rreliabilities\x18\x02 \x03(\x0b\x32*.waypost.resource_evaluator.v1.Reliability\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12\x12\n\ntotal_size\x18\x05 \x01(\x05*{\n\x07Measure\x12\x17\n\x13MEASURE_UNSPECIFIED\x10\x00\x12\x1d\n\x19MEASURE_COURSE_COMPLETION\x10\x01\x12\x1a\n\x16MEASURE_VIDEO_COMMENTS\x10\x02\x12\x1c\n\x18MEASURE_VIDEO_COMPLETION\x10\x03\x32\x9b\x01\n\x18ResourceEvaluatorService\x12\x7f\n\rListQualities\x12\x33.waypost.resource_evaluator.v1.ListQualitiesRequest\x1a\x34.waypost.resource_evaluator.v1.ListQualitiesResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n6waypost/resource_evaluator/v1/resource_evaluator.proto\x12\x1dwaypost.resource_evaluator.v1\"\xb0\x02\n\x07Quality\x12\x37\n\x07measure\x18\x01 \x01(\x0e\x32&.waypost.resource_evaluator.v1.Measure\x12\x13\n\x0bresource_id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x10\n\x08\x61udience\x18\x04 \x01(\x05\x12\x11\n\x04rate\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x11observed_quartile\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x1f\n\x12predicted_quartile\x18\x07 \x01(\x05H\x02\x88\x01\x01\x12\x18\n\x10quartile_weights\x18\x08 \x03(\x02\x12\x12\n\ncourse_ids\x18\t \x03(\tB\x07\n\x05_rateB\x14\n\x12_observed_quartileB\x15\n\x13_predicted_quartile\"\x81\x01\n\x0bReliability\x12\x37\n\x07measure\x18\x01 \x01(\x0e\x32&.waypost.resource_evaluator.v1.Measure\x12\x11\n\tresources\x18\x02 \x01(\x05\x12\x10\n\x08macro_f1\x18\x03 \x01(\x02\x12\x14\n\x0c\x62\x65\x61ts_chance\x18\x04 \x01(\x08\"\xb3\x01\n\x14ListQualitiesRequest\x12\x11\n\tcourse_id\x18\x01 \x01(\t\x12\x37\n\x07measure\x18\x02 \x01(\x0e\x32&.waypost.resource_evaluator.v1.Measure\x12\x11\n\tsurprises\x18\x03 \x01(\x08\x12\x15\n\rmodel_version\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"\xd9\x01\n\x15ListQualitiesResponse\x12\x39\n\tqualities\x18\x01 \x03(\x0b\x32&.waypost.resource_evaluator.v1.Quality\x12\x41\n\rreliabilities\x18\x02 \x03(\x0b\x32*.waypost.resource_evaluator.v1.Reliability\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12\x12\n\ntotal_size\x18\x05 \x01(\x05*{\n\x07Measure\x12\x17\n\x13MEASURE_UNSPECIFIED\x10\x00\x12\x1d\n\x19MEASURE_COURSE_COMPLETION\x10\x01\x12\x1a\n\x16MEASURE_VIDEO_COMMENTS\x10\x02\x12\x1c\n\x18MEASURE_VIDEO_COMPLETION\x10\x03\x32\x9b\x01\n\x18ResourceEvaluatorService\x12\x7f\n\rListQualities\x12\x33.waypost.resource_evaluator.v1.ListQualitiesRequest\x1a\x34.waypost.resource_evaluator.v1.ListQualitiesResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,16 +33,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RESOURCEEVALUATORSERVICE'].methods_by_name['ListQualities']._loaded_options = None
   _globals['_RESOURCEEVALUATORSERVICE'].methods_by_name['ListQualities']._serialized_options = b'\220\002\001'
-  _globals['_MEASURE']._serialized_start=910
-  _globals['_MEASURE']._serialized_end=1033
+  _globals['_MEASURE']._serialized_start=930
+  _globals['_MEASURE']._serialized_end=1053
   _globals['_QUALITY']._serialized_start=90
-  _globals['_QUALITY']._serialized_end=374
-  _globals['_RELIABILITY']._serialized_start=377
-  _globals['_RELIABILITY']._serialized_end=506
-  _globals['_LISTQUALITIESREQUEST']._serialized_start=509
-  _globals['_LISTQUALITIESREQUEST']._serialized_end=688
-  _globals['_LISTQUALITIESRESPONSE']._serialized_start=691
-  _globals['_LISTQUALITIESRESPONSE']._serialized_end=908
-  _globals['_RESOURCEEVALUATORSERVICE']._serialized_start=1036
-  _globals['_RESOURCEEVALUATORSERVICE']._serialized_end=1191
+  _globals['_QUALITY']._serialized_end=394
+  _globals['_RELIABILITY']._serialized_start=397
+  _globals['_RELIABILITY']._serialized_end=526
+  _globals['_LISTQUALITIESREQUEST']._serialized_start=529
+  _globals['_LISTQUALITIESREQUEST']._serialized_end=708
+  _globals['_LISTQUALITIESRESPONSE']._serialized_start=711
+  _globals['_LISTQUALITIESRESPONSE']._serialized_end=928
+  _globals['_RESOURCEEVALUATORSERVICE']._serialized_start=1056
+  _globals['_RESOURCEEVALUATORSERVICE']._serialized_end=1211
 # @@protoc_insertion_point(module_scope)

@@ -61,6 +61,7 @@ class Quality(_message.Message):
     OBSERVED_QUARTILE_FIELD_NUMBER: _builtins.int
     PREDICTED_QUARTILE_FIELD_NUMBER: _builtins.int
     QUARTILE_WEIGHTS_FIELD_NUMBER: _builtins.int
+    COURSE_IDS_FIELD_NUMBER: _builtins.int
     measure: Global___Measure.ValueType
     """The measure."""
     resource_id: _builtins.str
@@ -72,12 +73,18 @@ class Quality(_message.Message):
     rate: _builtins.float
     """Not set if the audience is under the minimum."""
     observed_quartile: _builtins.int
-    """Not set without a rate, for a course that is still running, or if too few resources have a rate to compare with."""
+    """Not set without a rate, for a course that is still running, for comments in a course that has none, or if too few
+    resources have a rate to compare with.
+    """
     predicted_quartile: _builtins.int
     """From a model that never saw this resource's rate. Not set without a model, or with nothing known of the content."""
     @_builtins.property
     def quartile_weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The model's weight on each of the four quartiles, lowest first; they add up to 1. Empty without a prediction."""
+
+    @_builtins.property
+    def course_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The course itself, or those that hold the video."""
 
     def __init__(
         self,
@@ -90,10 +97,11 @@ class Quality(_message.Message):
         observed_quartile: _builtins.int | None = ...,
         predicted_quartile: _builtins.int | None = ...,
         quartile_weights: _abc.Iterable[_builtins.float] | None = ...,
+        course_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_observed_quartile", b"_observed_quartile", "_predicted_quartile", b"_predicted_quartile", "_rate", b"_rate", "observed_quartile", b"observed_quartile", "predicted_quartile", b"predicted_quartile", "rate", b"rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observed_quartile", b"_observed_quartile", "_predicted_quartile", b"_predicted_quartile", "_rate", b"_rate", "audience", b"audience", "measure", b"measure", "observed_quartile", b"observed_quartile", "predicted_quartile", b"predicted_quartile", "quartile_weights", b"quartile_weights", "rate", b"rate", "resource_id", b"resource_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observed_quartile", b"_observed_quartile", "_predicted_quartile", b"_predicted_quartile", "_rate", b"_rate", "audience", b"audience", "course_ids", b"course_ids", "measure", b"measure", "observed_quartile", b"observed_quartile", "predicted_quartile", b"predicted_quartile", "quartile_weights", b"quartile_weights", "rate", b"rate", "resource_id", b"resource_id", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__observed_quartile: _TypeAlias = _typing.Literal["observed_quartile"]  # noqa: Y015
     _WhichOneofArgType__observed_quartile: _TypeAlias = _typing.Literal["_observed_quartile", b"_observed_quartile"]  # noqa: Y015
@@ -161,7 +169,9 @@ class ListQualitiesRequest(_message.Message):
     measure: Global___Measure.ValueType
     """Only this measure."""
     surprises: _builtins.bool
-    """Only resources whose predicted and observed quartiles differ, those that differ most first."""
+    """Only resources whose predicted and observed quartiles differ, those that differ most first. Measures whose
+    predictions do not beat chance are left out.
+    """
     model_version: _builtins.str
     """A model version or name to use in place of the live one. NOT_FOUND if there is none such."""
     page_size: _builtins.int

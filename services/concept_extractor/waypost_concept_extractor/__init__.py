@@ -1,0 +1,1 @@
+"""The concepts that texts teach, and those that questions and posts are about."""

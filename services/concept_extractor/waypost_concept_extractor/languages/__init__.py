@@ -1,0 +1,1 @@
+"""What mining knows of each language: which words can be part of a term."""

@@ -1,0 +1,1 @@
+"""Fine-tuning and measuring the tagger. Serving never imports this package."""

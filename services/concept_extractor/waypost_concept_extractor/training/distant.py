@@ -1,0 +1,2 @@
+def label_distantly(*a):
+    raise NotImplementedError

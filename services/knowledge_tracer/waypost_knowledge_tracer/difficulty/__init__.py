@@ -1,0 +1,1 @@
+"""How hard a question is, from its text alone."""

@@ -1,0 +1,1 @@
+"""Fits and publishes models. Serving never imports it."""

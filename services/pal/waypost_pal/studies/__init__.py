@@ -1,0 +1,1 @@
+"""The PAL paper's experiments and its report on learning styles."""

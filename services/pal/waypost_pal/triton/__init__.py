@@ -1,0 +1,1 @@
+"""Running PAL on NVIDIA Triton Inference Server."""

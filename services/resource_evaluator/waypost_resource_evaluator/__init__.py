@@ -1,0 +1,1 @@
+"""How courses and videos fare with learners, and what their content predicts."""

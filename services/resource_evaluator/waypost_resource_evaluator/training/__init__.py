@@ -1,0 +1,1 @@
+"""Tuning, evaluation and plots. Serving never imports this."""
