@@ -1,6 +1,7 @@
 waypost_tests(
     "",
     dependencies=[
+        "services/bloom_classifier",
         "services/catalog",
         "services/cli",
         "services/concept_extractor",

@@ -41,7 +41,9 @@ def main(name: str, epochs: int, views_file: str, recommendations_file: str) -> 
     train_seconds = time.perf_counter() - started
 
     learners = views["learner_id"].unique()
+    started = time.perf_counter()
     rows = model.recommend(learners, dataset, k=10, filter_viewed=True, on_unsupported_targets="ignore")
+    bulk_per_second = len(learners) / (time.perf_counter() - started)
     rows.rename(columns={Columns.User: "learner_id", Columns.Item: "video_id"}).to_csv(
         recommendations_file, index=False
     )
@@ -52,7 +54,7 @@ def main(name: str, epochs: int, views_file: str, recommendations_file: str) -> 
         model.recommend([learner], dataset, k=10, filter_viewed=True, on_unsupported_targets="ignore")
         seconds.append(time.perf_counter() - started)
     p50, p99 = np.percentile(seconds[WARM_UP_CALLS:], [50, 99]) * 1000
-    print(json.dumps({"train_s": train_seconds, "p50_ms": p50, "p99_ms": p99}))
+    print(json.dumps({"train_s": train_seconds, "p50_ms": p50, "p99_ms": p99, "bulk_per_s": bulk_per_second}))
 
 
 if __name__ == "__main__":

@@ -1,2 +1,2 @@
-waypost_package("waypost_concept_extractor")
+waypost_package("waypost_concept_extractor", test_dependencies=["services/cli"])
 waypost_program("server", "waypost_concept_extractor")

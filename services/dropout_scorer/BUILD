@@ -1,2 +1,2 @@
-waypost_package("waypost_dropout_scorer")
+waypost_package("waypost_dropout_scorer", test_dependencies=["services/cli"])
 waypost_program("server", "waypost_dropout_scorer")

@@ -1,2 +1,2 @@
-waypost_package("waypost_knowledge_tracer")
+waypost_package("waypost_knowledge_tracer", test_dependencies=["services/cli"])
 waypost_program("server", "waypost_knowledge_tracer")

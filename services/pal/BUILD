@@ -1,2 +1,2 @@
-waypost_package("waypost_pal")
+waypost_package("waypost_pal", test_dependencies=["services/cli"])
 waypost_program("server", "waypost_pal")

@@ -1,2 +1,2 @@
-waypost_package("waypost_resource_evaluator")
+waypost_package("waypost_resource_evaluator", test_dependencies=["services/cli"])
 waypost_program("server", "waypost_resource_evaluator")

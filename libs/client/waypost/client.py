@@ -5,6 +5,7 @@ from typing import Self
 
 import grpc
 
+from waypost.bloom_classifier.v1.bloom_classifier_pb2_grpc import BloomClassifierServiceStub
 from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
 from waypost.concept_extractor.v1.concept_extractor_pb2_grpc import ConceptExtractorServiceStub
 from waypost.dropout_scorer.v1.dropout_scorer_pb2_grpc import DropoutScorerServiceStub
@@ -27,6 +28,7 @@ class Client:
     def __init__(self, address: str = "127.0.0.1:50051", timeout: float = 10) -> None:
         self._channel = grpc.insecure_channel(address, [("grpc.max_receive_message_length", 64 * 2**20)])
         self._timeout = timeout
+        self.bloom_classifier = BloomClassifierServiceStub(self._channel)
         self.catalog = CatalogServiceStub(self._channel)
         self.concept_extractor = ConceptExtractorServiceStub(self._channel)
         self.dropout_scorer = DropoutScorerServiceStub(self._channel)

@@ -30,7 +30,7 @@ def video_document(video: Video, course_titles: Mapping[str, str]) -> pb.Documen
 def question_target(question: Question) -> pb.Target:
     chapters = {place.course_id: place.chapter for place in question.placements}
     places = [
-        pb.Place(course_id=course_id, unit=question.unit, chapter=chapters.get(course_id))
+        pb.Place(course_id=course_id, unit=question.unit, chapter=chapters.get(course_id, ""))
         for course_id in question.course_ids
     ]
     return pb.Target(text=question_text(question)[:QUESTION_CHARACTERS], video_id=question.video_id, places=places)

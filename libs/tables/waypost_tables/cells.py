@@ -57,6 +57,7 @@ class TextTable:
     """A file that is none of our kinds, such as another system's export."""
 
     path: Path
+    sheet: str  # its name in a workbook; otherwise empty
     _cells: Cells
 
     @property
@@ -75,5 +76,6 @@ def open_text_table(path: Path, options: ReadOptions, expected: Iterable[str] = 
     """Opens a file under its own column names. Some `expected` names help to find the header below a title."""
     names = {bare(name) for name in expected}
     with naming(path):
-        sheets = open_sheets(path, options.encoding, names).values()
-    return TextTable(path, max(sheets, key=lambda cells: len(names.intersection(map(bare, cells.columns)))))
+        sheets = open_sheets(path, options.encoding, names)
+    title = max(sheets, key=lambda title: len(names.intersection(map(bare, sheets[title].columns))))
+    return TextTable(path, title, sheets[title])

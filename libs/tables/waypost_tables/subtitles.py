@@ -112,8 +112,8 @@ def tidy_cues(cues: Iterable[tuple[float, float, str]]) -> list[Cue]:
     """Sorted, trimmed and without empty ones, or the line that roll-up captions show again above the next."""
     tidied: list[Cue] = []
     shown, shown_until = "", 0.0
-    for start, end, text in sorted(cues, key=itemgetter(0)):
-        text = _trimmed(text)
+    for start, end, untrimmed in sorted(cues, key=itemgetter(0)):
+        text = _trimmed(untrimmed)
         first, _, rest = text.partition("\n")
         rolled = first == shown and start - shown_until < 0.05 and (rest or end - start < 0.05)
         shown, shown_until = rest.rpartition("\n")[2] or first, end

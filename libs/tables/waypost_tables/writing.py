@@ -27,7 +27,7 @@ def write_rows(frames: Iterable[pl.DataFrame], output: Output, file: Path | None
     The first frame gives the header, so pass an empty one for an empty result.
     """
     if file is not None:
-        with _replacing(file) as sink:
+        with replacing(file) as sink:
             _write(frames, output, sink)
         return
     if output == Output.parquet and sys.stdout.isatty():
@@ -42,7 +42,7 @@ def write_rows(frames: Iterable[pl.DataFrame], output: Output, file: Path | None
 
 
 @contextmanager
-def _replacing(file: Path) -> Iterator[IO[bytes]]:
+def replacing(file: Path) -> Iterator[IO[bytes]]:
     try:
         if file.exists() and not file.is_file():  # A pipe or a device cannot be replaced.
             with file.open("wb") as sink:

@@ -10,6 +10,7 @@ import pytest
 
 from waypost_runtime.node import Builder, Node
 from waypost_runtime.settings import RuntimeSettings
+from waypost_testing.commands import Command
 from waypost_testing.processes import MissingProgramError
 
 if TYPE_CHECKING:
@@ -39,6 +40,11 @@ def home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     monkeypatch.setenv("WAYPOST_PORT", "0")
     monkeypatch.setenv("WAYPOST_METRICS_PORT", "0")
     return tmp_path / "home"
+
+
+@pytest.fixture
+def waypost(capsys: pytest.CaptureFixture[str]) -> Command:
+    return Command(capsys)
 
 
 @pytest.fixture

@@ -116,7 +116,7 @@ def import_paths(
             tell(f"Error: {error}")
             clean = False
     if enrich and (content.stored or skipped):
-        enricher.catch_up(node)
+        enricher.after_change(node)
     return clean
 
 

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from waypost_bloom_classifier import commands as bloom_classifier
 from waypost_catalog import commands as catalog
 from waypost_concept_extractor import commands as concept_extractor
 from waypost_dropout_scorer import commands as dropout_scorer
@@ -26,6 +27,7 @@ COMMANDS = (
     dropout_scorer.app,
     resource_evaluator.app,
     concept_extractor.app,
+    bloom_classifier.app,
     log_ingest.app,
     catalog.app,
     enricher.app,
@@ -34,6 +36,7 @@ COMMANDS = (
 # In the order in which `train all` trains them.
 TRAINABLES = {
     "concepts": concept_extractor.trainable,
+    "bloom": bloom_classifier.trainable,
     "pal": pal.trainable,
     "tracer": knowledge_tracer.trainable,
     "difficulty": knowledge_tracer.trainable_difficulty,
@@ -65,6 +68,7 @@ BUILDERS: dict[str, "Builder"] = {
     "embedding": _embedding,
     "log_ingest": _on_first_use("waypost_log_ingest.service"),
     "concept_extractor": _on_first_use("waypost_concept_extractor.service"),
+    "bloom_classifier": _on_first_use("waypost_bloom_classifier.service"),
     "pal": _on_first_use("waypost_pal.service"),
     "knowledge_tracer": _on_first_use("waypost_knowledge_tracer.service"),
     "dropout_scorer": _on_first_use("waypost_dropout_scorer.service"),

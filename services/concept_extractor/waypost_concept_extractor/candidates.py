@@ -101,7 +101,8 @@ def _parts(phrase: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 
 def _is_generic(phrase: tuple[str, ...]) -> bool:
-    return all(key in _GENERIC for key in phrase) and (len(phrase) == 1 or phrase[-1] in _WEAK_HEADS)
+    stammered = len(phrase) > 1 and len(set(phrase)) == 1
+    return stammered or (all(key in _GENERIC for key in phrase) and (len(phrase) == 1 or phrase[-1] in _WEAK_HEADS))
 
 
 _GENERIC = frozenset(map(key_of, ENGLISH["generic"] | CHINESE["generic"]))

@@ -30,7 +30,7 @@ _COLUMNS = {
     "title": ("title",),
     "concepts": ("concepts",),
 }
-_GLOSSARY_COLUMNS = {"term": ("term", "terms", "concept", "concepts")}
+_GLOSSARY_COLUMNS: dict[str, tuple[str, ...]] = {"term": ("term", "terms", "concept", "concepts")}
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def _ranked(
 
 
 def _logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-scores))
+    return np.asarray(1 / (1 + np.exp(-scores)))
 
 
 def _unit(vector: NDArray[np.floating]) -> NDArray[np.float32]:

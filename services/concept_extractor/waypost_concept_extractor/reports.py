@@ -19,9 +19,9 @@ from waypost_encoders.concepts import extract, link
 from waypost_encoders.vectors import QUESTION_CHARACTERS, embed
 from waypost_runtime.errors import not_found
 
-_CONCEPT = {"concept": pl.String, "confidence": pl.Float64}
-_SUMMARY = {"mentions": pl.Int64, "time": pl.Float64, "variants": pl.List(pl.String)}
-_MENTION = {"start": pl.Int64, "end": pl.Int64, "time": pl.Float64}
+_CONCEPT: dict[str, Any] = {"concept": pl.String, "confidence": pl.Float64}
+_SUMMARY: dict[str, Any] = {"mentions": pl.Int64, "time": pl.Float64, "variants": pl.List(pl.String)}
+_MENTION: dict[str, Any] = {"start": pl.Int64, "end": pl.Int64, "time": pl.Float64}
 _POST = ["learner_id", "course_id", "video_id", "time"]
 
 
@@ -57,7 +57,7 @@ def stored_rows(channel: grpc.Channel, videos: bool, course_id: str) -> Iterator
                 for each in found.values()
             ]
     key = "video_id" if videos else "question_id"
-    schema = {key: pl.String, **_CONCEPT, "source": pl.String, "times": pl.List(pl.Float64)}
+    schema: dict[str, Any] = {key: pl.String, **_CONCEPT, "source": pl.String, "times": pl.List(pl.Float64)}
     frame = pl.DataFrame(rows, schema, orient="row")
     yield frame if videos else frame.drop("times")
 

@@ -90,7 +90,7 @@ def _allowed(text: str, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> N
     for word in WORD.finditer(text):
         within_word[word.start() + 1 : word.end()] = True
     allowed = np.zeros((len(starts), tags.COUNT), np.float32)
-    allowed[np.ix_(within_word[starts], [tags.SINGLE, tags.BEGIN])] = tags.NEVER
-    allowed[np.ix_(within_word[ends], [tags.SINGLE, tags.END])] = tags.NEVER
+    allowed[np.flatnonzero(within_word[starts])[:, None], [tags.SINGLE, tags.BEGIN]] = tags.NEVER
+    allowed[np.flatnonzero(within_word[ends])[:, None], [tags.SINGLE, tags.END]] = tags.NEVER
     allowed[:1, [tags.INSIDE, tags.END]] = allowed[-1:, [tags.BEGIN, tags.INSIDE]] = tags.NEVER
     return allowed

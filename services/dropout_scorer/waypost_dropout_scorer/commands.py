@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -55,17 +55,18 @@ def risk(
 
     from waypost.dropout_scorer.v1.dropout_scorer_pb2 import GetRisksRequest, ListRisksRequest
     from waypost.dropout_scorer.v1.dropout_scorer_pb2_grpc import DropoutScorerServiceStub
+    from waypost.times import timestamp
     from waypost_tables.reading import parse_time
     from waypost_tables.writing import write_rows
 
-    cut_off: Any = parse_time(at, end_of_day=True) if at else None  # Protobuf takes a datetime; its stubs do not.
+    cut_off = timestamp(parse_time(at, end_of_day=True) if at else None)
     scorer = DropoutScorerServiceStub(node_of(context).channel)
     if learner:
         request = GetRisksRequest(learner_id=learner, course_id=course, as_of_time=cut_off, model_version=model)
         pages: Iterator[GetRisksResponse | ListRisksResponse] = iter([scorer.GetRisks(request)])
     else:
         listing = ListRisksRequest(
-            course_id=course, as_of_time=cut_off, model_version=model, active_within_days=active_within
+            course_id=course, as_of_time=cut_off, model_version=model, active_within_days=active_within or 0
         )
         pages = _pages(scorer, listing)
     rows = pl.concat(map(_frame, pages))

@@ -71,7 +71,7 @@ class Explainer:
 
     def _of_one(self, figures: list[float], topics: list[int], effects: list[float]) -> list[Reason]:
         """If nothing stands out, the last visit is given, with no effect."""
-        reasons = []
+        reasons: list[Reason] = []
         for topic, effect in zip(topics, effects, strict=True):
             if effect or not reasons:
                 only = "only " if effect > 0 and self._less_is_worse[topic] else ""

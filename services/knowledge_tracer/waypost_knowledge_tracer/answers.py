@@ -17,7 +17,7 @@ _ROWS_A_LEARNER = 30
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
 def logit(chances: Floats) -> Floats:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     import polars as pl
+    from google.protobuf.timestamp_pb2 import Timestamp
 
     from waypost_runtime.node import Node
 
@@ -23,10 +24,11 @@ _Frozen = Annotated[
 _Encoding = Annotated[str | None, typer.Option(help="For text that is not Unicode, such as cp1252.")]
 
 
-def _moment(text: str | None, end_of_day: bool = True) -> "datetime | None":
+def _moment(text: str | None, end_of_day: bool = True) -> "Timestamp | None":
+    from waypost.times import timestamp
     from waypost_tables.reading import parse_time
 
-    return parse_time(text, end_of_day=end_of_day) if text else None
+    return timestamp(parse_time(text, end_of_day=end_of_day) if text else None)
 
 
 def _show(rows: "pl.DataFrame", output: Output, clean: bool = True) -> None:
@@ -80,8 +82,7 @@ def mastery(
         _show(reports.class_mastery(channel, course, times[0] if times else None, model), output)
         return
     request = GetMasteryRequest(learner_id=learner, course_id=course, practised_only=not every, model_version=model)
-    for moment in times:
-        request.times.add().FromDatetime(moment)
+    request.times.extend(times)
     _show(reports.mastery(channel, request), output)
 
 

@@ -37,7 +37,7 @@ class Statistics:
 
 
 def pair_key(questions: Ints, earlier: Ints, known: int) -> Ints:
-    return np.minimum(questions, known) * (known + 1) + np.minimum(earlier, known)
+    return np.asarray(np.minimum(questions, known) * (known + 1) + np.minimum(earlier, known))
 
 
 def features(answers: Answers, bank: Bank, statistics: Statistics, memory: Memory | None) -> Floats:

@@ -1,4 +1,4 @@
-"""One learner's answers and what the models have made of them, so that one more answer costs the same after any number."""
+"""A learner's answers and what the models made of them, so that one more costs the same after any number."""
 
 import math
 import threading

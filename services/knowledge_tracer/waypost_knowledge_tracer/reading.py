@@ -29,8 +29,9 @@ def stored_answers(
     request.table, parts = TABLE_ANSWERS, [pl.DataFrame(schema=COLUMNS)]
     for start in range(0, 1 if learner_ids is None else len(learner_ids), _LEARNERS_A_CALL):
         request.learner_ids[:] = (learner_ids or [])[start : start + _LEARNERS_A_CALL]
-        for rows in export(channel, request):
-            parts.append(rows.with_columns(millis=pl.col("time").dt.epoch("ms")).select(*COLUMNS).cast(COLUMNS))  # type: ignore[arg-type]
+        for part in export(channel, request):
+            rows = part.with_columns(millis=pl.col("time").dt.epoch("ms"))
+            parts.append(rows.select(*COLUMNS).cast(COLUMNS))  # type: ignore[arg-type]
     return pl.concat(parts)
 
 

@@ -1,11 +1,11 @@
 """The rows that the commands print."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 
 import grpc
 import polars as pl
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from waypost.catalog_mirror import CatalogMirror
 from waypost.knowledge_tracer.v1 import knowledge_tracer_pb2 as pb
@@ -65,7 +65,7 @@ def mastery(channel: grpc.Channel, request: pb.GetMasteryRequest) -> pl.DataFram
     return _versioned(pl.DataFrame(rows, schema, orient="row"), response.model_version, response.fallback)  # type: ignore[arg-type]
 
 
-def class_mastery(channel: grpc.Channel, course_id: str, time: datetime | None, model: str) -> pl.DataFrame:
+def class_mastery(channel: grpc.Channel, course_id: str, time: Timestamp | None, model: str) -> pl.DataFrame:
     request = pb.GetClassMasteryRequest(course_id=course_id, time=time, model_version=model)
     response = KnowledgeTracerServiceStub(channel).GetClassMastery(request)
     rows = [

@@ -13,6 +13,7 @@ from waypost.knowledge_tracer.v1.knowledge_tracer_pb2_grpc import (
     add_KnowledgeTracerServiceServicer_to_server,
 )
 from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+from waypost.times import timestamp
 from waypost_knowledge_tracer import classes, suggestions, tracing
 from waypost_knowledge_tracer.answers import Ints
 from waypost_knowledge_tracer.bank import Bank
@@ -115,7 +116,7 @@ class KnowledgeTracerServicer(KnowledgeTracerServiceServicer):
         concepts = self._concepts(version.bank, request.course_id, known=not request.learner_ids and bool(named))
         check_limit(len(ids) * len(concepts), MAX_CLASS_FIGURES, "figures")
         rows = stored_answers(
-            self._channel, ExportRequest(until_time=datetime.fromtimestamp(moment, UTC)), list(set(ids))
+            self._channel, ExportRequest(until_time=timestamp(datetime.fromtimestamp(moment, UTC))), list(set(ids))
         )
         parts = list(classes.masteries(version, rows, concepts, moment))
         places = {learner_id: row for row, learner_id in enumerate(each for part in parts for each in part.learner_ids)}
@@ -145,7 +146,7 @@ class KnowledgeTracerServicer(KnowledgeTracerServiceServicer):
         concepts = self._concepts(version.bank, request.course_id, known=bool(ids))
         names = [str(version.bank.concepts[concept]) for concept in concepts]
         wanted = ExportRequest(
-            until_time=datetime.fromtimestamp(moment, UTC),
+            until_time=timestamp(datetime.fromtimestamp(moment, UTC)),
             exclude_staff=request.exclude_staff,
             pseudonymise=request.pseudonymise,
         )
@@ -191,7 +192,7 @@ class KnowledgeTracerServicer(KnowledgeTracerServiceServicer):
         return self._difficulties.estimate(request, self._versions.catalog.questions)
 
     def _concepts(self, bank: Bank, course_id: str, known: bool = False) -> Ints:
-        """By name. A course that is `known` from learners' data, but has no questions in the catalogue, has them all."""
+        """By name. A course without questions in the catalogue has them all, if it is `known` from events."""
         if course_id in bank.courses:
             return bank.named[np.isin(bank.named, bank.tags(bank.courses[course_id])[1])]
         if course_id and not known and course_id not in self._versions.catalog.courses:

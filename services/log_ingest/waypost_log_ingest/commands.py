@@ -118,11 +118,15 @@ def _export_command(table: str) -> Callable[..., None]:
     ) -> None:
         import polars as pl
 
-        from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+        from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest, Table
         from waypost_tables.reading import parse_time
 
         request = ExportRequest(
-            table=table, course_id=course, learner_ids=learner, exclude_staff=not staff, pseudonymise=pseudonymise
+            table=Table.Value(table),
+            course_id=course,
+            learner_ids=learner,
+            exclude_staff=not staff,
+            pseudonymise=pseudonymise,
         )
         if since:
             request.since_time.FromDatetime(parse_time(since, end_of_day=False))

@@ -60,8 +60,8 @@ class School:
             for learner in range(30 if course == "bio" else 20):
                 self.watch(f"{course}-fan-{learner}", *lessons[: random.integers(6, 21)], day=learner)
 
-    def train(self, name="pal", until=None):
-        return train_and_publish(self.node, name, until)
+    def train(self, name="pal", until=None, warm_start=False):
+        return train_and_publish(self.node, name, until, warm_start)
 
     def ask(self, learner, top=0, model_version="", **wanted):
         """`learner` is an id, or a list of video ids to send as the history."""

@@ -64,6 +64,22 @@ def test_a_video_waits_for_its_release_in_each_course(any_school):
     assert "bio3" not in any_school.videos(["bio2"], top=100, course_id="bio")
 
 
+def test_restrictions_hold_for_each_learner(any_school):
+    yesterday = datetime.now(UTC) - timedelta(days=1)
+    any_school.add("bio3", "bio", 3, restriction={"closed": True})
+    any_school.add("bio4", "bio", 4, restriction={"close_time": yesterday})
+    any_school.add("bio5", "bio", 5, restriction={"groups": [{"group_ids": ["paid", "staff"]}]})
+    any_school.add("bio6", "bio", 6, restriction={"after_video_ids": ["bio1", "bio2"]})
+
+    def guarded(learner, **options):
+        return set(any_school.videos(learner, top=100, **options)) & {"bio3", "bio4", "bio5", "bio6"}
+
+    assert guarded(["bio1"]) == guarded(["bio1"], group_ids=["audit"]) == set()
+    assert guarded(["bio1"], group_ids=["paid"]) == {"bio5"}
+    assert guarded(["bio1", "bio2"]) == {"bio6"}
+    assert guarded(["bio1", "bio2"], course_id="law") == set()
+
+
 def test_a_video_added_after_training_is_recommended(any_school):
     any_school.add("extra", "bio", 2.5)
     assert "extra" in any_school.videos(["bio0", "bio1", "bio2"], top=5)

@@ -77,4 +77,4 @@ class Projection:
         """[videos, topics], of unit length; zeros for a video without content."""
         if vectors.shape[1] != len(self.mean):
             return np.zeros((len(vectors), self.directions.shape[1]), np.float32)
-        return of_unit_length((vectors @ self.directions - self.mean @ self.directions) * vectors.any(1)[:, None])
+        return of_unit_length((vectors @ self.directions - self.mean @ self.directions) * vectors.any(1, keepdims=True))

@@ -10,6 +10,7 @@ import numpy as np
 from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
 from waypost.pal.v1 import pal_pb2 as pb
 from waypost.pal.v1.pal_pb2_grpc import PalServiceServicer, add_PalServiceServicer_to_server
+from waypost.times import timestamp
 from waypost_pal.access import Access
 from waypost_pal.encoding import Encoded
 from waypost_pal.model import FAMILY
@@ -114,7 +115,7 @@ class PalServicer(PalServiceServicer):
             width=encoded.values.shape[1],
             support=encoded.support.tolist(),
             model_version=version,
-            data_end_time=self._registry.manifest(version).data_end,
+            data_end_time=timestamp(self._registry.manifest(version).data_end),
             fallback=pb.FALLBACK_TRITON_UNAVAILABLE if encoded.fell_back else pb.FALLBACK_UNSPECIFIED,
         )
 

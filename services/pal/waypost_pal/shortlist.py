@@ -80,5 +80,6 @@ def best_open(videos: Ints, scores: Floats, watched: Watched, allowed: Flags, si
     columns = np.sort(costs.argsort(1, kind="stable")[:, :size])
     is_open = np.take_along_axis(costs, columns, 1) <= 0
     if missing := size - columns.shape[1]:
-        columns, is_open = (np.pad(each, ((0, 0), (0, missing))) for each in (columns, is_open))
+        padding = (0, 0), (0, missing)
+        columns, is_open = np.pad(columns, padding), np.pad(is_open, padding)
     return columns, is_open

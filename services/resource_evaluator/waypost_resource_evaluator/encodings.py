@@ -44,7 +44,7 @@ def encode(
 def _by_pal(channel: grpc.Channel, ids: Sequence[str], courses: bool, version: str) -> Encodings:
     pal, blocks = PalServiceStub(channel), []
     for start in range(0, len(ids), _IDS_AT_ONCE):
-        part, choice = ids[start : start + _IDS_AT_ONCE], pb.EncoderChoice(model_version=version or None)
+        part, choice = ids[start : start + _IDS_AT_ONCE], pb.EncoderChoice(model_version=version)
         if courses:
             vectors = pal.EncodeCourses(pb.EncodeCoursesRequest(course_ids=part, encoder=choice)).vectors
         else:

@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import grpc
 import polars as pl
@@ -19,8 +20,8 @@ from waypost_resource_evaluator.rates import QUARTILES, observed_rates
 from waypost_resource_evaluator.settings import ResourceSettings
 from waypost_runtime.errors import not_found
 
-_OBSERVED = {"resource_id": pl.String, "audience": pl.UInt32, "rate": pl.Float64, "quartile": pl.Int32}
-_PREDICTED = {"resource_id": pl.String, "predicted": pl.Int32, "weights": pl.List(pl.Float32)}
+_OBSERVED: dict[str, Any] = {"resource_id": pl.String, "audience": pl.UInt32, "rate": pl.Float64, "quartile": pl.Int32}
+_PREDICTED: dict[str, Any] = {"resource_id": pl.String, "predicted": pl.Int32, "weights": pl.List(pl.Float32)}
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Reports:
         self._lock = threading.Lock()
 
     def rows(self, version: str, model: Model | None, course_id: str, only: Measure | None) -> pl.DataFrame:
-        """measure, resource_id, title, course_ids, audience, rate, quartile, predicted and weights, in syllabus order."""
+        """measure, resource_id, title, course_ids, audience, rate, quartile, predicted and weights."""
         with self._lock:
             observed = self._current(course_id)
             if version not in self._reports:

@@ -23,7 +23,7 @@ def fetch(encoder: str, setting: str) -> Path:
     return folder
 
 
-def load(folder: Path, attention: str, **config: object) -> tuple[Any, Tokenizer, int]:
+def load(folder: Path, attention: str, **config: Any) -> tuple[Any, Tokenizer, int]:
     """The model in 32 bits, a tokenizer that neither cuts nor pads, and the most tokens that it can read at once."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -101,7 +101,10 @@ class _RowReader:
         held = {place.course_id: place.restriction for place in stored.placements} if stored else {}
         elsewhere = held.get("", Restriction())
         return [
-            Placement(**cells | {"course_id": course_id}, restriction=_restricted(held.get(course_id, elsewhere), row))
+            Placement(
+                **dict[str, Any](cells, course_id=course_id),
+                restriction=_restricted(held.get(course_id, elsewhere), row),
+            )
             for course_id in ([row["course_id"]] if row.get("course_id") else list(held) or [""])
         ]
 

@@ -1,6 +1,7 @@
 """Finds Chinese nouns and their modifiers with jieba's segmenter and its parts of speech."""
 
 import re
+from collections.abc import Iterator
 
 import rjieba
 
@@ -28,8 +29,8 @@ def words_of(text: str) -> list[Word]:
 
 
 def _han(piece: re.Match[str]) -> list[Word]:
-    tagged = [("", ""), *rjieba.tag(piece[0]), ("", "")]
-    words, start = [], piece.start()
+    tagged = [("", ""), *_tagged(piece[0]), ("", "")]
+    words, start = list[Word](), piece.start()
     for (before, _), (word, tag), (after, _) in zip(tagged, tagged[1:], tagged[2:], strict=False):
         commonness = zipf(word, "zh")
         role = _role(word, tag, commonness)
@@ -48,10 +49,19 @@ def _han(piece: re.Match[str]) -> list[Word]:
     return words
 
 
+def _tagged(text: str) -> Iterator[tuple[str, str]]:
+    """jieba joins the end of a term to the particle after it, as in 数据/集上."""
+    for word, tag in rjieba.tag(text):
+        if len(word) == 2 and word[0] in CHINESE["suffixes"] and word[1] in "上下里内时是所到":
+            yield from ((word[0], "n"), (word[1], "u"))
+        else:
+            yield word, tag
+
+
 def _role(word: str, tag: str, commonness: float) -> str:
     if len(word) == 1:
         return SUFFIX if word in CHINESE["suffixes"] else MODIFIER if word in CHINESE["prefixes"] else BREAK
-    if word in CHINESE["filler"] or not set(word).isdisjoint("的了呢吧啊吗这那些们我你就都很"):
+    if word in CHINESE["filler"] or not set(word).isdisjoint("的了呢吧啊吗这那些们我你就都很") or word.endswith("到"):
         return BREAK
     if tag in _NOUN_TAGS or word in CHINESE["heads"] or word in CHINESE["generic"]:
         return NOUN

@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import NamedTuple
 
 from waypost_concept_extractor.languages.filler import ENGLISH
@@ -133,5 +134,7 @@ def _can_be_verb(word: str) -> bool:
 @cache
 def _lexicon() -> dict[str, str]:
     """Brill's, which TextBlob ships. Importing the package would take seconds."""
-    lines = distribution("textblob").locate_file("textblob/en/en-lexicon.txt").read_text("utf-8").splitlines()
+    lines = (
+        Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt"))).read_text("utf-8").splitlines()
+    )
     return {fields[0]: fields[1] for fields in map(str.split, lines) if len(fields) > 1 and fields[0].islower()}

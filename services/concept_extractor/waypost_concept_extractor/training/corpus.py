@@ -38,7 +38,7 @@ def sample(texts: Sequence[Text], most_bytes: int) -> list[Text]:
             f"the concept tagger needs at least {FEWEST_BYTES // 1000} kB of subtitles, or of text in the files given; "
             f"it found {total // 1000} kB. Mining finds concepts without training."
         )
-    kept, size = [], 0
+    kept, size = list[Text](), 0
     for text in random.Random(0).sample(list(texts), len(texts)):
         if size >= most_bytes:
             tell(f"Using a random {len(kept):,} of the {len(texts):,} texts.")

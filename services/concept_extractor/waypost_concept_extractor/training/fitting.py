@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from waypost_concept_extractor import tags
 from waypost_concept_extractor.training.network import Network
 from waypost_concept_extractor.windows import Tokenized, Window
 from waypost_encoders.graph import by_length, padded
+from waypost_encoders.training.fitting import fastest_precision, shuffled_batches, warm_then_falling
 
 _BATCH_TOKENS = 768
 _RATE_TIMES_WIDTH = 0.1  # a narrower encoder takes larger steps
@@ -36,22 +38,20 @@ def fit(network: Network, examples: Sequence[Example], epochs: int) -> None:
     rng = np.random.default_rng(0)
     lengths = np.array([len(example.window.tokens) for example in examples])
     states = _frozen_states(network, examples, lengths.tolist())
-    batches = [batch for _ in range(epochs) for batch in _shuffled_batches(lengths, rng)]
+    batches = [batch for _ in range(epochs) for batch in shuffled_batches(lengths, _BATCH_TOKENS, rng)]
     tuned = list(network.tuned_layers().parameters())
+    groups: list[dict[str, Any]] = [{"params": tuned}, {"params": network.head.parameters(), "lr": _HEAD_RATE}]
     optimiser = torch.optim.AdamW(
-        [{"params": tuned}, {"params": network.head.parameters(), "lr": _HEAD_RATE}],
+        groups,
         lr=_RATE_TIMES_WIDTH / network.width,
         betas=(0.9, 0.98),
         fused=True,
     )
-    warm_up = _WARM_UP * len(batches)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, (len(batches) - step) / (len(batches) - warm_up))
-    )
+    schedule = warm_then_falling(optimiser, len(batches), _WARM_UP)
     network.train()
     for batch in tqdm(batches, "Fine-tuning", unit=" steps", disable=None, leave=False):
         inputs = torch.nn.utils.rnn.pad_sequence([states[row] for row in batch], batch_first=True).float()
-        with _fastest_precision():
+        with fastest_precision():
             scores = network.scores_from(inputs, torch.arange(inputs.shape[1]) < torch.tensor(lengths[batch])[:, None])
         scores.backward(_gradient(scores.detach().numpy(), [examples[row] for row in batch]))  # type: ignore[no-untyped-call]
         optimiser.step()
@@ -72,22 +72,10 @@ def _gradient(scores: NDArray[np.float32], examples: Sequence[Example]) -> Tenso
 @torch.no_grad()
 def _frozen_states(network: Network, examples: Sequence[Example], lengths: list[int]) -> dict[int, Tensor]:
     network.eval()
-    states = {}
+    states: dict[int, Tensor] = {}
     for batch in tqdm(by_length(lengths, 2 * _BATCH_TOKENS), "Reading", unit=" batches", disable=None, leave=False):
         inputs = map(torch.from_numpy, padded([examples[row].window.tokens for row in batch]))
-        with _fastest_precision():
+        with fastest_precision():
             read = network.frozen_states(*inputs).half()
         states |= {row: read[place, : lengths[row]] for place, row in enumerate(batch)}
     return states
-
-
-def _shuffled_batches(lengths: NDArray[np.int64], rng: np.random.Generator) -> list[list[int]]:
-    """Rows of about one length, in other company each epoch."""
-    batches = by_length(np.ceil(lengths * rng.uniform(0.93, 1.07, len(lengths))).astype(int).tolist(), _BATCH_TOKENS)
-    return [batches[number] for number in rng.permutation(len(batches))]
-
-
-def _fastest_precision() -> torch.autocast:
-    """Where the CPU has no bfloat16 instructions, emulating them is far slower than 32 bits."""
-    features = torch.cpu.get_capabilities()
-    return torch.autocast("cpu", enabled=any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")))

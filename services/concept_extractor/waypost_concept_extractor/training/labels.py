@@ -15,6 +15,7 @@ from waypost_concept_extractor.windows import Tokenized
 class Labelled:
     document: Document
     concepts: Sequence[Span]
+    doubtful: Sequence[Span] = ()  # where the labels may have missed a concept
 
     @property
     def names(self) -> list[str]:
@@ -25,6 +26,8 @@ def evidence_of(text: Labelled, tokens: Tokenized) -> NDArray[np.float32]:
     """[tokens, tags]: the log-likelihood of the labels if a token had that tag."""
     evidence = np.full((len(tokens.starts), tags.COUNT), tags.NEVER, np.float32)
     evidence[:, tags.OUTSIDE] = 0
+    for span in text.doubtful:
+        evidence[tokens.within(span)] = 0
     for span in text.concepts:
         held = tokens.within(span)
         count = held.stop - held.start

@@ -9,6 +9,7 @@ from tokenizers import Regex, pre_tokenizers
 from torch import Tensor, nn
 
 from waypost_concept_extractor import tags
+from waypost_encoders.training.dropout import quicken_dropout
 from waypost_encoders.training.hub import load
 from waypost_runtime.errors import invalid_argument
 
@@ -24,8 +25,8 @@ _PARTICLES = pre_tokenizers.Split(Regex("[的了在和是与]"), "isolated")
 class Network(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        # Dropout inside attention would rule out the fused kernel.
-        self.encoder, self.tokenizer, longest = load(folder, "sdpa", attention_probs_dropout_prob=0.0)
+        # On a CPU, the fused attention kernel trains more slowly than the plain one.
+        self.encoder, self.tokenizer, longest = load(folder, "eager", attention_probs_dropout_prob=0.0)
         config = self.encoder.config
         if config.model_type not in _FAMILIES:
             raise invalid_argument(f"the encoder is a {config.model_type}; it must be one of {', '.join(_FAMILIES)}")
@@ -37,6 +38,7 @@ class Network(nn.Module):
         self._frozen = int(config.num_hidden_layers * _FROZEN)
         self.encoder.requires_grad_(False)
         self.tuned_layers().requires_grad_(True)
+        quicken_dropout(self.tuned_layers())
         self.head = nn.Linear(self.width, tags.COUNT)
         nn.init.zeros_(self.head.weight)
         with torch.no_grad():
@@ -58,7 +60,7 @@ class Network(nn.Module):
     def scores_from(self, frozen_states: Tensor, mask: Tensor) -> Tensor:
         states = frozen_states
         for layer in self.tuned_layers():
-            states = layer(states, mask[:, None, None, :].bool())
+            states = layer(states, -1e4 * ~mask[:, None, None, :])
         with torch.autocast("cpu", enabled=False):
             scores: Tensor = self.head(states.float())
         return scores

@@ -41,7 +41,6 @@ def tune(
 
 
 def _export(network: Network, probes: Sequence[Window], folder: Path) -> dict[str, float]:
-    network.encoder.set_attn_implementation("eager")
     with torch.no_grad():
         scores = [network(*map(torch.from_numpy, padded([probe.tokens])))[0][0].numpy() for probe in probes]
     original = [tags.marginals(each[probe.own]) for each, probe in zip(scores, probes, strict=True)]

@@ -1,6 +1,7 @@
 """Fits BKT by expectation maximisation, for all concepts at once."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,9 +22,7 @@ def _improved(rates: Floats, answers: Answers, bank: Bank) -> Floats:
     lanes, scores = Lanes(answers.learners[owners], concepts), answers.correct[owners]
     steps, first = list(lanes.steps()), np.zeros(len(concepts))
     first[lanes.first_rows] = 1
-    earlier = np.concatenate(
-        [before[: len(rows)] for before, rows in zip(steps, steps[1:], strict=False)] or [[]]
-    ).astype(int)
+    earlier = np.concatenate([steps[0][:0], *(before[: len(rows)] for before, rows in pairwise(steps))])
     later = np.concatenate(steps)[len(lanes) :]
     misfit = np.inf
     for _ in range(_ROUNDS):

@@ -7,6 +7,7 @@ import torch
 import xgboost
 from torch import Tensor, nn
 
+from waypost_encoders.training.dropout import Dropout
 from waypost_knowledge_tracer.answers import Floats
 from waypost_knowledge_tracer.features import Statistics, features
 from waypost_knowledge_tracer.graphs import Trees
@@ -14,7 +15,7 @@ from waypost_knowledge_tracer.models.blend import Blend
 from waypost_knowledge_tracer.models.recurrent import network_inputs
 from waypost_knowledge_tracer.models.tracer import Tracer
 from waypost_knowledge_tracer.training.cooccurrence import clusters, nearness_vectors
-from waypost_knowledge_tracer.training.loop import Dropout, Schedule, floats, one_thread_each
+from waypost_knowledge_tracer.training.loop import Schedule, floats, one_thread_each
 from waypost_knowledge_tracer.training.sequences import (
     SequenceNetwork,
     Stretch,
@@ -45,7 +46,7 @@ _BOOSTING = {
     "nthread": 1,
 }
 _MOST_TREES, _PATIENCE = 400, 25
-_TREES_SHARE = 0.3
+_TREES_SHARE = 0.4
 
 
 class _Network(SequenceNetwork):

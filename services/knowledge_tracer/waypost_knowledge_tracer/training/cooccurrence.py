@@ -20,7 +20,7 @@ def nearness_vectors(sequences: Ints, items: Ints, size: int, width: int) -> Flo
     earlier = np.concatenate([items[:-lag][kept] for lag, kept in zip(lags, near, strict=True)])
     counts = sparse.csr_array((np.ones(len(later), np.float32), (later, earlier)), shape=(size, size))
     counts = (counts + counts.T).sqrt()
-    degrees = counts.sum(1)
+    degrees: Floats = counts.sum(1)
     scale = sparse.diags_array(1 / np.sqrt(degrees + degrees.mean() + 1))
     graph = scale @ counts @ scale
     vectors = np.random.default_rng(0).standard_normal((size, width), np.float32)

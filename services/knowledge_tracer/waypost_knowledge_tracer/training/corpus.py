@@ -11,6 +11,7 @@ from waypost.catalog_mirror import CatalogMirror
 from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
 from waypost.pal.v1.pal_pb2 import EncodeLearnersRequest
 from waypost.pal.v1.pal_pb2_grpc import PalServiceStub
+from waypost.times import timestamp
 from waypost_knowledge_tracer.answers import Answers
 from waypost_knowledge_tracer.bank import Bank, Concept, Vocabulary, concepts_of
 from waypost_knowledge_tracer.reading import answers_of, stored_answers, with_profiles
@@ -32,7 +33,7 @@ class Corpus:
 
     @classmethod
     def read(cls, channel: grpc.Channel, until: datetime | None = None) -> Self:
-        rows = stored_answers(channel, ExportRequest(exclude_staff=True, until_time=until))
+        rows = stored_answers(channel, ExportRequest(exclude_staff=True, until_time=timestamp(until)))
         catalog = CatalogMirror(channel, with_text=True)
         catalog.refresh()
         bank = Bank(Vocabulary({id_: [""] for id_ in rows["question_id"].unique(maintain_order=True)}), {})

@@ -10,6 +10,7 @@ import polars as pl
 from waypost.catalog.v1.catalog_pb2 import Question
 from waypost.catalog_mirror import CatalogMirror
 from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+from waypost.times import timestamp
 from waypost_knowledge_tracer.answers import Flags, Floats, Ints
 from waypost_knowledge_tracer.difficulty.model import FAMILY, FORMAT_VERSION, DifficultyModel, encoder_inputs
 from waypost_knowledge_tracer.folders import write_value
@@ -77,7 +78,7 @@ def _labelled(channel: grpc.Channel, until: datetime | None) -> tuple[list[Quest
     worded = {question_id: each for question_id, each in catalog.questions.items() if each.text}
     labels = {question_id: each.difficulty for question_id, each in worded.items() if each.HasField("difficulty")}
     if len(labels) < len(worded):
-        firsts = stored_answers(channel, ExportRequest(exclude_staff=True, until_time=until))
+        firsts = stored_answers(channel, ExportRequest(exclude_staff=True, until_time=timestamp(until)))
         firsts = firsts.unique(["learner_id", "question_id"], keep="first")
         wrong = (
             firsts.filter(pl.len().over("question_id") >= _FEWEST_ANSWERS)

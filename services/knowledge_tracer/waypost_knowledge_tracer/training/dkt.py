@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from waypost_encoders.training.dropout import Dropout
 from waypost_knowledge_tracer.answers import Ints
 from waypost_knowledge_tracer.models.recurrent import network_inputs
 from waypost_knowledge_tracer.models.tracer import Tracer
-from waypost_knowledge_tracer.training.loop import Dropout, Schedule
+from waypost_knowledge_tracer.training.loop import Schedule
 from waypost_knowledge_tracer.training.sequences import (
     SequenceNetwork,
     Stretch,

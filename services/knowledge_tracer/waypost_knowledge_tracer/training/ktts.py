@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from waypost_encoders.training.dropout import Dropout
 from waypost_knowledge_tracer.models.ktts import Ktts, wordings
 from waypost_knowledge_tracer.models.recurrent import network_inputs
 from waypost_knowledge_tracer.models.tracer import Tracer
 from waypost_knowledge_tracer.training.lexicons import lexicon_of
-from waypost_knowledge_tracer.training.loop import Dropout, Schedule
+from waypost_knowledge_tracer.training.loop import Schedule
 from waypost_knowledge_tracer.training.sequences import (
     SequenceNetwork,
     Stretch,

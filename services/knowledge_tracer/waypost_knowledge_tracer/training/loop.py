@@ -13,11 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from waypost_knowledge_tracer.answers import Floats, Ints
+from waypost_knowledge_tracer.answers import Flags, Floats, Ints
 
 _WARM_UP = 0.05
 _PATIENCE = 2
-_NOISE_POOL = 2**20
 
 
 @dataclass(frozen=True)
@@ -108,24 +107,7 @@ def shuffled(rows: Ints, size: int, random: np.random.Generator) -> Callable[[],
     return lambda: np.array_split(random.permutation(rows), math.ceil(len(rows) / size))
 
 
-class Dropout(nn.Module):
-    """Cuts its masks from one pool: drawing each anew would take a fifth of the time, and threads would share a seed."""
-
-    def __init__(self, share: float, random: np.random.Generator) -> None:
-        super().__init__()
-        self._pool = floats((random.random(_NOISE_POOL, np.float32) >= share) / (1 - share))
-        self._random = random
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not self.training:
-            return values
-        if 2 * values.numel() > len(self._pool):
-            self._pool = self._pool.repeat(2 * values.numel() // len(self._pool) + 1)
-        start = self._random.integers(len(self._pool) // 2)
-        return values * self._pool[start : start + values.numel()].view(values.shape)
-
-
-def floats(values: Floats | Ints) -> Tensor:
+def floats(values: Floats | Ints | Flags) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(values, np.float32))
 
 

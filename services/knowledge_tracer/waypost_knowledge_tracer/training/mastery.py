@@ -43,6 +43,6 @@ def mastery(task: Task) -> Iterator[Mastery]:
         errors = replace(model, rates=Rates(*values)).trace(sample, bank) - sample.correct
         return np.concatenate([errors, _PULL * (values - start)])
 
-    rates = Rates(*least_squares(misfit, start, max_nfev=_STEPS, diff_step=1e-4).x.tolist())
+    rates = Rates(*least_squares(misfit, start, max_nfev=_STEPS).x.tolist())
     yield replace(model, rates=rates)
     yield replace(_with_difficulties(answers, bank), rates=rates)

@@ -45,7 +45,8 @@ class _FromProfile(nn.Module):
         return self._scale * (self.common + 0.3 * self.own)
 
     def forward(self, rows: Ints, slots: Tensor) -> Tensor:
-        return (pick(self.directions(), slots) * (self._profiles[rows] - self._mean)[:, None]).sum(2)
+        levels: Tensor = (pick(self.directions(), slots) * (self._profiles[rows] - self._mean)[:, None]).sum(2)
+        return levels
 
     def served(self) -> Floats:
         return array(torch.column_stack([self.directions(), -self.directions() @ self._mean]))

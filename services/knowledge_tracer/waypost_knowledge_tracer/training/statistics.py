@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from waypost_knowledge_tracer.answers import Answers, Floats, Ints, logit, sigmoid
+from waypost_knowledge_tracer.answers import Answers, Flags, Floats, Ints, logit, sigmoid
 from waypost_knowledge_tracer.bank import Bank
 from waypost_knowledge_tracer.features import SITTING_SECONDS, Statistics, pair_key, recent_rows
 from waypost_knowledge_tracer.lanes import Lanes
@@ -13,7 +13,7 @@ _SWEEPS = 5
 _LEAST_PAIR_COUNT = 3
 
 
-def _sums(codes: Ints, values: Floats | None, size: int) -> Floats:
+def _sums(codes: Ints, values: Floats | Flags | None, size: int) -> Floats:
     return np.bincount(codes, values, size).astype(np.float32)
 
 
@@ -39,7 +39,7 @@ def _random_effects(scores: Floats, effects: Sequence[tuple[Ints, int, float]]) 
             chances = sigmoid(logits)
             slope = _sums(codes, scores - chances, size) - value / variance
             step = np.clip(slope / (_sums(codes, chances * (1 - chances), size) + 1 / variance), -1.5, 1.5)
-            value += step
+            value[:] += step
             logits += step[codes]
     return [*values], logits
 
@@ -65,7 +65,7 @@ def fit_statistics(answers: Answers, bank: Bank, topics: Ints) -> Statistics:
     strength = of_learner[learners] + of_episode[episodes]
     counts = _sums(questions, None, size)
 
-    def shrunk(values: Floats, amounts: Floats | None, prior: float) -> Floats:
+    def shrunk(values: Floats | Flags, amounts: Floats | Flags | None, prior: float) -> Floats:
         return _sums(questions, values, size) / (_sums(questions, amounts, size) + prior)
 
     gaps = np.diff(answers.times, prepend=np.nan)

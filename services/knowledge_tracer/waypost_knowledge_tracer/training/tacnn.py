@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from waypost_encoders.training.dropout import Dropout
 from waypost_knowledge_tracer.answers import Flags, Floats, Ints, logit
 from waypost_knowledge_tracer.difficulty.model import Worded, network_inputs, parts_of
 from waypost_knowledge_tracer.graphs import Graph
 from waypost_knowledge_tracer.training.lexicons import lexicon_of
-from waypost_knowledge_tracer.training.loop import Dropout, Objective, Schedule, descend, floats
+from waypost_knowledge_tracer.training.loop import Objective, Schedule, descend, floats
 from waypost_knowledge_tracer.training.sequences import export
 from waypost_knowledge_tracer.words import Lexicon
 

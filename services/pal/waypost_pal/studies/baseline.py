@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from waypost_encoders.training.dropout import Dropout
 from waypost_pal.histories import Histories, Ints
 
 
@@ -22,6 +23,9 @@ class Recipe:
     width: int = 64
     batch_views: int = 1024
     weight_decay: float = 0.02
+
+    def new_dropout(self) -> Dropout:
+        return Dropout(self.dropout, np.random.default_rng(torch.initial_seed()))
 
 
 class Baseline(nn.Module, ABC):

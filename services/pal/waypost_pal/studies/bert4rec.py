@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from waypost_pal.histories import Flags, Histories, Ints
 from waypost_pal.studies.baseline import Baseline, Recipe, embeddings
-from waypost_pal.training.network import Dropout
 
 _BLOCKS, _HEADS = 2, 4
 _MASK_SHARE = 0.3
@@ -22,7 +21,7 @@ class Bert4Rec(Baseline):
         super().__init__(video_count, width)
         self.mask = nn.Parameter(torch.randn(width) * 0.1)
         self.positions = embeddings(self.recipe.window + 1, width, sparse=False)
-        self.norm, self.dropout = nn.LayerNorm(width), Dropout(self.recipe.dropout)
+        self.norm, self.dropout = nn.LayerNorm(width), self.recipe.new_dropout()
         self.blocks = nn.ModuleList()
         for _ in range(_BLOCKS):
             block = nn.TransformerEncoderLayer(width, _HEADS, 4 * width, 0, "gelu", batch_first=True)

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from waypost_pal.histories import NO_VIDEO, Histories, Ints
 from waypost_pal.studies.baseline import Baseline, Recipe, embeddings, every_prefix
-from waypost_pal.training.network import Dropout
 
 _ORDER = 5  # the views that it reads
 _HORIZONTAL_FILTERS = 16  # of each height
@@ -25,7 +24,7 @@ class Caser(Baseline):
         # Each filter spans the whole width, so it is a linear layer over every stretch of its height.
         self.horizontal = nn.ModuleList(nn.Linear(tall * width, _HORIZONTAL_FILTERS) for tall in range(1, _ORDER + 1))
         self.vertical = nn.Linear(_ORDER, _VERTICAL_FILTERS)
-        self.dropout = Dropout(self.recipe.dropout)
+        self.dropout = self.recipe.new_dropout()
         self.dense = nn.Linear(_ORDER * _HORIZONTAL_FILTERS + width * _VERTICAL_FILTERS, width)
 
     def next_states(self, prefixes: Histories) -> Tensor:

@@ -43,7 +43,7 @@ def _by_discipline(views: pl.DataFrame, vectors: Floats) -> Iterator[tuple[objec
 
 def _mean_similarities(learners: Ints, first: Ints, second: Ints, vectors: Floats) -> Floats:
     """One for each learner who has a pair of different videos with vectors."""
-    described = vectors.any(1)
+    described = np.asarray(vectors.any(1))
     kept = described[first] & described[second] & (first != second)
     similarities = np.einsum("pd,pd->p", vectors[first[kept]], vectors[second[kept]])
     owners = np.unique(learners[kept], return_inverse=True)[1]

@@ -55,6 +55,7 @@ def analyze(
 ) -> None:
     """Write a page on how learners watch, and print each course's Markov tests."""
     from waypost.log_ingest.v1.log_ingest_pb2 import ExportRequest
+    from waypost.times import timestamp
     from waypost_pal.studies import styles
     from waypost_pal.studies.page import render
     from waypost_tables.reading import parse_time
@@ -64,8 +65,8 @@ def analyze(
         raise typer.BadParameter(f"there is no folder {page.parent}", param_hint="--page")
     selection = ExportRequest(
         course_id=course,
-        since_time=parse_time(since, end_of_day=False) if since else None,
-        until_time=parse_time(until, end_of_day=True) if until else None,
+        since_time=timestamp(parse_time(since, end_of_day=False) if since else None),
+        until_time=timestamp(parse_time(until, end_of_day=True) if until else None),
     )
     found = styles.analyze(node_of(context).channel, selection)
     page.write_text(render(found, course), encoding="utf-8")

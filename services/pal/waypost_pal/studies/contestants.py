@@ -8,10 +8,10 @@ from waypost_pal.studies.bert4rec import Bert4Rec
 from waypost_pal.studies.caser import Caser
 from waypost_pal.studies.fitting import fit_baseline
 from waypost_pal.studies.gru4rec import Gru4Rec
-from waypost_pal.training.protocols import Scorer
 from waypost_pal.studies.runs import AfterEpoch, Contestant, Task
 from waypost_pal.training.alone import fit_alone
 from waypost_pal.training.corpus import Corpus
+from waypost_pal.training.protocols import Scorer
 from waypost_runtime.console import tell
 from waypost_runtime.errors import failed_precondition
 
@@ -46,7 +46,7 @@ def ablated(corpus: Corpus) -> dict[str, Contestant]:
         )
     if missing:
         tell(f"Leaving out {' and '.join(missing)}, which no video in the catalogue has")
-    settings = [setting for setting in _SETTINGS if set(setting).isdisjoint(missing)]
+    settings: list[tuple[str, ...]] = [setting for setting in _SETTINGS if set(setting).isdisjoint(missing)]
     if (fullest := tuple(element for element in _ELEMENTS if element not in missing)) not in settings:
         settings.append(fullest)
     return {" + ".join(setting) or "views only": partial(_pal, setting) for setting in settings}

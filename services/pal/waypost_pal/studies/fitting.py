@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from waypost_pal.histories import Floats, Histories
 from waypost_pal.studies.baseline import Baseline
-from waypost_pal.training.protocols import Scorer
 from waypost_pal.studies.runs import AfterEpoch, Task
 from waypost_pal.training.muon import Muon
+from waypost_pal.training.protocols import Scorer
 from waypost_pal.training.sampling import FEWEST_LAST_STEPS, WARM_UP_STEPS, Batch, Rivals, epoch_of, views_a_batch
 
 _MOST_EPOCHS = 20

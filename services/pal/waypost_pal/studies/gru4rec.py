@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from waypost_pal.histories import Histories, Ints
 from waypost_pal.studies.baseline import Baseline, Recipe, every_prefix
-from waypost_pal.training.network import Dropout
 
 
 class Gru4Rec(Baseline):
@@ -16,7 +15,7 @@ class Gru4Rec(Baseline):
     def __init__(self, training: Histories, video_count: int) -> None:
         super().__init__(video_count, self.recipe.width)
         self.gru = nn.GRU(self.recipe.width, self.recipe.width, batch_first=True)
-        self.dropout = Dropout(self.recipe.dropout)
+        self.dropout = self.recipe.new_dropout()
 
     def next_states(self, prefixes: Histories) -> Tensor:
         windows = replace(prefixes, starts=np.maximum(prefixes.starts, prefixes.ends - self.recipe.window))

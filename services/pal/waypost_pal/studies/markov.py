@@ -85,7 +85,7 @@ class _Tables:
     def _totals(self, states: Ints) -> Ints:
         return np.bincount(states, minlength=len(self._groups))
 
-    def _by_course(self, states: Ints | Flags | slice, values: Floats | None = None) -> Floats:
+    def _by_course(self, states: Ints | Flags | slice, values: Floats | Ints | None = None) -> Floats:
         return np.bincount(self._courses[states], values, self._course_count).astype(np.float64)
 
     def _likelihood(self, rows: Ints, columns: Ints) -> Floats:
@@ -119,7 +119,7 @@ class _Tables:
         return self._by_course(slice(None), likelihood), self._by_course(rows[doubtful]) > 0
 
     def _shuffled_p(self, wanted: Flags, random: np.random.Generator) -> Floats:
-        """Each shuffle pairs a group's steps at random and swaps their columns, unless that lands on an impossible cell.
+        """Each shuffle pairs a group's steps at random and swaps their columns, unless a cell forbids it.
 
         The totals stay, so f ln f orders the tables as G does. Shuffles build on one another; with the real table at a
         random place in their chain, p is valid all the same (Besag and Clifford 1989).

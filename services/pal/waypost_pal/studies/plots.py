@@ -1,6 +1,7 @@
 """A study's figures as pictures."""
 
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from matplotlib import rc_context, style
@@ -10,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from waypost_pal.training.protocols import PROTOCOLS
 
 _COLOURS = ("#8a9299", "#d3a04e", "#5b9e78", "#c4684f", "#9377b3", "#7fadcc", "#27587d")
-_LOOK = {"axes.spines.top": False, "axes.spines.right": False, "savefig.dpi": 130, "text.parse_math": False}
+_LOOK: Any = {"axes.spines.top": False, "axes.spines.right": False, "savefig.dpi": 130, "text.parse_math": False}
 
 
 @style.context("default")

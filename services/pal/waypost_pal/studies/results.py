@@ -7,8 +7,8 @@ import polars as pl
 
 from waypost_pal.histories import Floats
 from waypost_pal.studies.plots import plot_curves, plot_figures
-from waypost_pal.training.protocols import PROTOCOLS, gains, table_figures
 from waypost_pal.studies.runs import Study
+from waypost_pal.training.protocols import PROTOCOLS, gains, table_figures
 from waypost_runtime.console import tell
 from waypost_tables.options import Output
 from waypost_tables.writing import write_rows
@@ -59,7 +59,9 @@ def _gains(study: Study, reference: str) -> pl.DataFrame:
     possible, rows = 1 - study.split.impossible_share, []
 
     def by_case(model: str, protocol: str) -> Floats:
-        return np.mean([gains(run.ranks[protocol]) * possible for run in study.runs if run.model == model], axis=0)
+        return np.asarray(
+            np.mean([gains(run.ranks[protocol]) * possible for run in study.runs if run.model == model], axis=0)
+        )
 
     for protocol in PROTOCOLS:
         for model in {run.model for run in study.runs}:

@@ -16,7 +16,7 @@ def pop(training: Histories, video_count: int) -> Scorer:
 
 
 def kss(courses: Collection[Ints], video_count: int) -> Scorer:
-    """KSS: the lessons after the last one watched, then those before it, nearest first; then other courses' openings."""
+    """KSS: the lessons after the last one watched, then those before it, nearest first; then first lessons."""
     places: dict[int, list[tuple[Ints, int]]] = defaultdict(list)
     openings = np.zeros(video_count, np.float32)
     for lessons in courses:

@@ -10,9 +10,9 @@ from functools import partial
 import torch
 
 from waypost_pal.histories import Floats, Histories
-from waypost_pal.training.protocols import MOST_CASES, Judge, Scorer, ndcg
 from waypost_pal.studies.splits import Split
 from waypost_pal.training.corpus import Corpus
+from waypost_pal.training.protocols import MOST_CASES, Judge, Scorer, ndcg
 from waypost_runtime.console import tell
 
 _MOST_HELD_OUT = 2000

@@ -35,7 +35,7 @@ def by_date(histories: Histories, cut: datetime | None) -> Split:
     if np.isnan(histories.times).all():
         raise failed_precondition("a split by date needs views with times, and these have none")
     if cut is None:
-        cut = datetime.fromtimestamp(np.nanquantile(histories.times, _TRAINED_SHARE, method="lower"), UTC)
+        cut = datetime.fromtimestamp(float(np.nanquantile(histories.times, _TRAINED_SHARE, method="lower")), UTC)
     owners, places = histories.views()
     later, ends = histories.times[places] > cut.timestamp(), histories.ends.copy()
     np.minimum.at(ends, owners[later], places[later])

@@ -1,8 +1,10 @@
 """Counts transitions once, then gives the sums over all learners or over all but one fold of them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waypost_pal.counts import CONTEXT_VIEWS, LOG_SCALE, Counts, contexts_of
 from waypost_pal.histories import Flags, Floats, Histories, Ints
@@ -16,12 +18,14 @@ _FOLLOWERS, _PREDECESSORS = 24, 3
 # Past these sizes, views are paired over fewer steps, and what only one learner did is not kept.
 _MOST_PAIRED_VIEWS, _FEWEST_LAGS, _LARGE = 20_000_000, 5, 1_000_000
 
+_Codes = NDArray[np.signedinteger[Any]]
+
 
 class Tally:
     """How often each key occurs in each channel, with any fold's share ready to be taken out exactly."""
 
     def __init__(
-        self, keys: Ints, rows: Ints, channels: Ints | int, channel_count: int, folds: Ints, least: int = 0
+        self, keys: Ints, rows: Ints, channels: _Codes | int, channel_count: int, folds: _Codes, least: int = 0
     ) -> None:
         """A row of -1 is not counted. Keys that occur less than `least` times were left out."""
         self.keys, self._shape, self._least = keys, (len(keys), channel_count), least
@@ -107,7 +111,7 @@ def _frequent(keys: Ints, least: int) -> tuple[Ints, Ints]:
     return distinct[kept], np.where(kept, kept.cumsum() - 1, -1)[rows]
 
 
-def _tally_pairs(prefixes: Histories, folds: Ints, least: int) -> Tally:
+def _tally_pairs(prefixes: Histories, folds: _Codes, least: int) -> Tally:
     lengths = prefixes.lengths
     videos, ends = prefixes.videos, prefixes.ends
     by_video = videos.argsort(kind="stable")

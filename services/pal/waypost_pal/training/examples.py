@@ -36,7 +36,7 @@ def examples_of(prefixes: Histories, evidence: Evidence, pal: Transformer | None
     step, batches = batch_size(SHORTLIST), []
     for start in range(0, len(prefixes), step):
         batch = prefixes[start : start + step]
-        guess = pal and pal.guess(batch)
+        guess = pal.guess(batch) if pal else None
         if guess:  # The graph searches only the videos that it trained on.
             guess.picks[evidence.new[guess.picks]] = NO_VIDEO
         shortlists = features(batch, evidence, guess, everything)

@@ -74,14 +74,14 @@ class Training:
                 # Some videos pose as new, so that the ranker learns what to make of those that will be.
                 new = np.random.default_rng([config.seed, fold]).random(len(topics)) < new_share
                 evidence = evidence_of(counter.counts(fold, hidden=new), topics, library.syllabus, new)
-                own = pal and with_newcomers(pal, self._placer(pal, counter.watched, topics), evidence, topics)
+                own = with_newcomers(pal, self._placer(pal, counter.watched, topics), evidence, topics) if pal else None
                 batches += examples_of(folds.prefixes[chosen & (folds.of_prefixes == fold)], evidence, own)
             return batches
 
         with _spare_core() as beside:
             unblended = beside.submit(examples, learned & ~folds.blended, None, config.ranker.new_share)
-            pretraining = config.pal and self._pretraining(config.pal, folds, topics)
-            early_pal = pretraining and export_pal(pretraining.until_stalled(*folds.kept_from_pal()))
+            pretraining = self._pretraining(config.pal, folds, topics) if config.pal else None
+            early_pal = export_pal(pretraining.until_stalled(*folds.kept_from_pal())) if pretraining else None
 
             def ranked() -> tuple[Ranker | LocalGraph, list[Examples]]:
                 parts = [*examples(learned & folds.blended, early_pal, config.ranker.new_share), *unblended.result()]
@@ -91,10 +91,11 @@ class Training:
                 return ranker, examples(folds.validated, early_pal, 0)
 
             ranking = beside.submit(ranked)
-            network = pretraining and pretraining.finish()
+            network = pretraining.finish() if pretraining else None
             counts, (ranker, validation) = counter.counts(), ranking.result()
-        graph, pal = export_ranker(ranker) if isinstance(ranker, Ranker) else ranker, network and export_pal(network)
-        placer = pal and self._placer(pal, counter.watched, topics)
+        graph = export_ranker(ranker) if isinstance(ranker, Ranker) else ranker
+        pal = export_pal(network) if network else None
+        placer = self._placer(pal, counter.watched, topics) if pal else None
         model = Model(library.ids, counts, self.corpus.encoder_version, projection, topics, graph, pal, placer)
         return Trained(model, network.shared_weights() if network else {}, _figures(graph, validation))
 

@@ -2,34 +2,18 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from waypost_encoders.training.dropout import Dropout
 from waypost_pal.histories import Floats, Ints
 from waypost_pal.tokens import FIRST_VIDEO, PAUSE_KINDS
 from waypost_pal.training.config import PalConfig
 from waypost_pal.training.sampling import HIDDEN
 
 _OF_THE_CATALOGUE = ("tokens", "courses", "course_vectors")
-
-
-class Dropout(nn.Module):
-    """Cuts its masks from one long strip of noise: drawing fresh ones is slow on a CPU."""
-
-    def __init__(self, rate: float) -> None:
-        super().__init__()
-        self.rate = rate
-        self.strip = torch.empty(0)
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return values
-        size = values.numel()
-        if len(self.strip) < 4 * size:
-            self.strip = (torch.rand(8 * size, device=values.device) >= self.rate) / (1 - self.rate)
-        start = int(torch.randint(len(self.strip) - size, ()))
-        return values * self.strip[start : start + size].view_as(values)
 
 
 class Block(nn.Module):
@@ -79,7 +63,7 @@ class Pal(nn.Module):
         self.positions = nn.Parameter(torch.zeros(slots, width))
         self.pauses = nn.Parameter(torch.zeros(PAUSE_KINDS, width))
         self.input_norm = nn.LayerNorm(width)
-        self.dropout = Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout, np.random.default_rng(0))
         self.blocks = nn.ModuleList(Block(config, self.dropout) for _ in range(config.blocks))
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
         self.register_buffer("courses", functional.pad(torch.from_numpy(courses), (FIRST_VIDEO, 0)))

@@ -85,7 +85,7 @@ class Pretraining:
     def _random_for(self, epoch: int) -> np.random.Generator:
         """Each epoch has draws of its own, so a resumed run repeats an unbroken one."""
         torch.manual_seed(self._seed << 16 | epoch << 8 | self._ranks.own)
-        self._network.dropout.strip = torch.empty(0)
+        self._network.dropout.random = np.random.default_rng([self._seed, epoch, self._ranks.own + 1])
         return np.random.default_rng([self._seed, epoch])
 
     def _train(

@@ -47,7 +47,7 @@ class Judge:
         ahead = rivals & ~((scores < own) | ((scores == own) & (self.lots > self.lots[targets, None])))
         popular = self.by_popularity[: _NEGATIVES + cases.lengths.max() + 1]
         negatives = rivals[:, popular].cumsum(1) <= _NEGATIVES
-        return 1.0 + np.stack([np.count_nonzero(ahead, axis=1), (ahead[:, popular] & negatives).sum(1)])
+        return np.asarray(1.0 + np.stack([np.count_nonzero(ahead, axis=1), (ahead[:, popular] & negatives).sum(1)]))
 
 
 def gains(ranks: Floats, top: int = 10) -> Floats:

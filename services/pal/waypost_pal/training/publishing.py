@@ -44,7 +44,7 @@ def train_and_publish(node: Node, name: str, until: datetime | None, warm_start:
     with Ranks.joined() as ranks:
         if not ranks.agree(int(digest[:12], 16)):
             raise failed_precondition("the ranks read different data, since it is changing; fix it with --until")
-        training = Training(corpus, config, start and _previous(registry, start), ranks, checkpoint)
+        training = Training(corpus, config, _previous(registry, start) if start else None, ranks, checkpoint)
         if ranks.own:
             training.assist()
             return ""

@@ -48,7 +48,7 @@ def export(
     node = node_of(context)
     if node.address_of("pal"):
         raise typer.BadParameter("run this in the pal server's own home, without --server")
-    registry, held = Registry(node.home), []
+    registry, held = Registry(node.home), list[str]()
     placement = Placement(backend.value, "cpu" if backend == Backend.PYTHON else device.value, instances, threads)
     while True:
         versions = wanted_versions(registry, model or [])

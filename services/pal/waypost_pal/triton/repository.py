@@ -72,7 +72,8 @@ def _check_ours(folder: Path) -> None:
 
 def _write_model(folder: Path, config: str, graphs: dict[str, bytes]) -> None:
     backend = find_spec("waypost_pal.triton.backend")  # It can be imported only inside Triton.
-    assert backend and backend.origin
+    assert backend
+    assert backend.origin
     folder.mkdir(exist_ok=True)
     for draft in folder.glob(".draft-*"):  # A killed export left it.
         shutil.rmtree(draft)

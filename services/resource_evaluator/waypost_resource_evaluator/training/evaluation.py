@@ -32,7 +32,7 @@ class Result(NamedTuple):
         """What guessing each quartile as often as it occurs gives on average."""
         shares = np.unique(self.observed, return_counts=True)[1] / len(self.observed)
         macro = dict.fromkeys(("precision", "recall", "macro_f1"), 1 / len(shares))
-        return self.row | {"inputs": "chance", "accuracy": float(shares @ shares)} | macro
+        return {**self.row, "inputs": "chance", "accuracy": float(shares @ shares), **macro}
 
 
 def evaluate(study: Study, trials: int, splits: int) -> Iterator[list[Result]]:

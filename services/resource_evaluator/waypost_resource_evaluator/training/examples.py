@@ -61,8 +61,9 @@ class Study:
                 )
         if not self.labelled:
             raise failed_precondition(
-                f"too little data to learn from: it takes {FEWEST_RESOURCES} finished courses with {settings.min_learners}"
-                f" learners each, or as many videos with {settings.min_viewers} viewers and comments or known coverage"
+                f"too little data to learn from: it takes {FEWEST_RESOURCES} finished courses with"
+                f" {settings.min_learners} learners each, or as many videos with {settings.min_viewers} viewers and"
+                " comments or known coverage"
             )
 
     def has_pal(self) -> bool:

@@ -35,7 +35,7 @@ def train_and_publish(node: Node, name: str | None, until: datetime | None, tria
     encoder: Encoder = "pal" if name == "pal" or (name is None and study.has_pal()) else "text"
     if name is None and encoder == "text":
         tell("No PAL is published, so text vectors stand in for its encodings")
-    predictors, reliabilities, settings, metrics = {}, {}, {}, {}
+    predictors, reliabilities, settings, metrics = {}, {}, {}, dict[str, float]()
     for measure in study.labelled:
         if (examples := study.examples(measure, encoder)) is None:
             continue

@@ -1,0 +1,1 @@
+"""The cognitive level of objectives and questions, and of whole courses."""

@@ -1,0 +1,1 @@
+"""Fits and compares models. Serving never imports it."""
