@@ -52,7 +52,9 @@ def serving(service, **variables):
 
 def test_the_demo_and_then_a_killed_training(home):
     publish_tiny_encoder(home)
-    assert "Next, over gRPC" in waypost("demo", "--learners", 60)
+    shown = waypost("demo", "--learners", 120)
+    assert all(part in shown for part in ("Next, over gRPC", "Mastery", "at risk", "Concepts", "Bloom", "finish"))
+    assert {row["model_version"] for row in rows("models", "list")} >= {"pal-1", "tracer-1", "dropout-1"}
     before = rows("recommend", "--all", "--top", 3)
     assert {(row["source"], row["model_version"]) for row in before} == {("model", "pal-1")}
     watched = {(row["learner_id"], row["video_id"]) for row in rows("export", "behaviours")}

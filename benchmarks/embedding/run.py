@@ -1,4 +1,4 @@
-"""The embedding service over gRPC beside sentence-transformers: texts a second, and the cosine between their vectors."""
+"""The embedding service over gRPC beside sentence-transformers: texts a second, and how their vectors agree."""
 
 import argparse
 from pathlib import Path

@@ -20,7 +20,7 @@ IN_BULK = 5000
 
 
 def generate(folder: Path, times: float) -> pl.DataFrame:
-    """Courses differ in length and, with a long tail, in audience. Most learners start at the beginning and soon stop."""
+    """Courses differ in length and, with a long tail, in audience. Most learners start at the first lesson."""
     random, learners = np.random.default_rng(0), round(LEARNERS * times)
     lengths = random.lognormal(0, 0.6, COURSES)
     sizes = 1 + random.multinomial(VIDEOS - COURSES, lengths / lengths.sum())
@@ -80,7 +80,7 @@ def main() -> None:
             )
         report("waypost", **times, bulk_per_s=IN_BULK / seconds)
         if options.peer:
-            # RecTools knows only watched videos, so some learners watch them all. Its speed does not depend on training.
+            # RecTools knows only watched videos, so some learners watch them all. Untrained, it is as quick.
             every = pl.DataFrame({"learner_id": -1 - np.arange(VIDEOS) // 50, "video_id": np.arange(VIDEOS)})
             some = views.filter(pl.col("learner_id").cast(pl.String).is_in(learners[:IN_BULK])).drop("time")
             pl.concat([some, every]).write_csv(file := home.folder / "peer-views.csv")

@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import tempfile
 import uuid
+import venv
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,6 +35,10 @@ class Triton:
         self.address = f"127.0.0.1:{self._port}"
         self.client = InferenceServerClient(self.address, channel_args=[("grpc.max_reconnect_backoff_ms", 200)])
         self._packages, self._memory = _packages(), f"waypost-{uuid.uuid4().hex}"
+        # The backend ignores PYTHONPATH, and takes the environment of the first python3 on the PATH.
+        self._venv = folder / "venv"
+        venv.create(self._venv, symlinks=True)
+        (self._venv / f"lib/python{_PYTHON}/site-packages/triton.pth").write_text(str(self._packages))
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
@@ -48,9 +53,7 @@ class Triton:
         ]
         environment = {
             "LD_LIBRARY_PATH": f"{sys.base_prefix}/lib:{self._packages / 'nvidia_pytriton.libs'}",
-            "PYTHONHOME": sys.base_prefix,
-            "PYTHONPATH": str(self._packages),
-            "PYTHONDONTWRITEBYTECODE": "1",  # A __pycache__ would look like a change to the repository.
+            "PATH": f"{self._venv / 'bin'}:{os.defpath}",
         }
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
@@ -82,7 +85,7 @@ class Triton:
             return {each.version for each in index if each.name == model and each.state == "READY"} == set(versions)
 
         try:
-            wait_until(is_serving, f"Triton to serve {model} {versions}")
+            wait_until(is_serving, f"Triton to serve {model} {versions}", 40)
         except TimeoutError as error:
             error.add_note(self.log.read_text()[-3000:])
             raise

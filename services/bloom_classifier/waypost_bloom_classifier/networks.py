@@ -21,6 +21,7 @@ DEFAULT, DEFAULT_FOLDER = "default", Path(__file__).with_name("default")
 OUTPUTS = len(LEVELS) + 1
 CALIBRATION_FILE, WORDS_FILE, WORDS_GRAPH = "calibration.json", "words.json", "words.onnx"
 PROBE = "compare"
+_SHARE_OF_CUES = 0.6
 UNKNOWN_WORD = 1  # 0 is padding
 
 Floats = NDArray[np.float32]
@@ -54,12 +55,13 @@ class FineTuned:
 
 
 class WordReader:
-    """The shipped default: it knows a word by its own short list, and by the encoder's vector of that word."""
+    """The shipped default: weights for words and pairs of words, and networks over each word's vector."""
 
     def __init__(self, folder: Path, channel: grpc.Channel) -> None:
         stored = json.loads((folder / WORDS_FILE).read_bytes())
         self._numbers = {word: number for number, word in enumerate(stored["words"], UNKNOWN_WORD + 1)}
         self._probe, self._channel = np.float32(stored["probe"]), channel
+        self._cues = {cue: np.array(weights, np.float32) for cue, weights in stored["cues"].items()}
         self._session = onnxruntime.InferenceSession(folder / WORDS_GRAPH, providers=["CPUExecutionProvider"])
 
     def usable_encoder(self) -> str:
@@ -82,7 +84,18 @@ class WordReader:
         for batch in by_length([len(row) for row in rows], 4096):
             tokens, mask = padded([rows[number] for number in batch])
             [logits[batch]] = self._session.run(None, {"words": known[tokens] * mask, "vectors": vectors[tokens]})
+        logits[:, :-1] *= 1 - _SHARE_OF_CUES
+        for own, row in zip(logits, rows, strict=True):
+            weights = [self._cues[cue] for cue in cues_of([words[number] for number in row]) if cue in self._cues]
+            own[:-1] += _SHARE_OF_CUES * np.sum(weights, 0)
         return logits
+
+
+def cues_of(words: list[str]) -> list[str]:
+    """Each word, each pair, each word that opens a clause, and one cue that every text has."""
+    pairs = list(zip(["^", *words], words, strict=False))
+    opening = [f">{word}" for before, word in pairs if before in ("^", ",", ".", ";", "and", "or", "to")]
+    return list(dict.fromkeys(["", *words, *map(" ".join, pairs), *opening]))
 
 
 def numbered_words(texts: Sequence[str]) -> tuple[list[list[int]], list[str]]:

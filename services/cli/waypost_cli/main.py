@@ -10,7 +10,8 @@ from waypost_runtime.console import tell
 from waypost_tables.options import TableError
 
 app = typer.Typer(
-    help="Waypost: learning events in, next videos out. Start with `waypost demo`.",
+    help="Waypost: learning events in; next videos, mastery, dropout risk, concepts and Bloom levels out.\n\n"
+    "Start with `waypost demo`.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,  # Rich would double the start-up time.

@@ -88,12 +88,16 @@ def _for_each_family(work: Callable[[Trainable], object]) -> None:
         raise typer.Exit(1)
 
 
+def train_everything(node: "Node", cutoff: "datetime | None") -> None:
+    _for_each_family(lambda trainable: typer.echo(trainable.train(node, None, cutoff)))
+
+
 @train.command("all")
 def train_all(context: typer.Context, files: _Files = None, until: _Until = None) -> None:
     """Every model that has data, each after those that it builds on."""
     node, cutoff = node_of(context), _cutoff(until)
     _import_first(node, files)
-    _for_each_family(lambda trainable: typer.echo(trainable.train(node, None, cutoff)))
+    train_everything(node, cutoff)
 
 
 @evaluate.command("all")

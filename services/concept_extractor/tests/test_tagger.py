@@ -28,13 +28,13 @@ def encoder(home, tmp_path):
 
 def test_a_tagger_learns_bio_labels_and_reads_a_text_longer_than_its_window(encoder, waypost, tmp_path):
     random, lines = np.random.default_rng(0), []
-    for _ in range(300):
-        for filler, term in sentences(random, 4):
+    for _ in range(150):
+        for filler, term in sentences(random, random.integers(3, 20)):
             lines += [f"{word} O" for word in filler.split()]
             lines += [f"{word} {'I' if place else 'B'}-TERM" for place, word in enumerate(term.split())] + [". O"]
         lines.append("")
     (tmp_path / "train.txt").write_text("\n".join(lines))
-    waypost("train", "concepts", tmp_path / "train.txt", "--encoder", encoder, "--epochs", 12)
+    waypost("train", "concepts", tmp_path / "train.txt", "--encoder", encoder, "--epochs", 30)
     said = sentences(random, 60)
     (tmp_path / "long.txt").write_text(text := " ".join(f"{filler} {term} ." for filler, term in said))
     rows = sorted(waypost.rows("concepts", tmp_path / "long.txt", "--mentions"), key=lambda row: int(row["start"]))

@@ -8,7 +8,9 @@ from waypost_pal.commands import app
 
 
 def recommend(school, *arguments):
-    return CliRunner().invoke(app, [*arguments, "--output", "csv"], obj=SimpleNamespace(node=lambda: school.node))
+    return CliRunner().invoke(
+        app, ["recommend", *arguments, "--output", "csv"], obj=SimpleNamespace(node=lambda: school.node)
+    )
 
 
 def test_rows_name_their_source_and_version(school):

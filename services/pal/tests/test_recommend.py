@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import grpc
 import pytest
 
+from waypost.catalog.v1.catalog_pb2 import UpsertRequest, Video
 from waypost.log_ingest.v1.log_ingest_pb2 import EraseLearnerRequest
 from waypost.pal.v1 import pal_pb2 as pb
 from waypost_registry.registry import Registry
@@ -78,6 +79,15 @@ def test_restrictions_hold_for_each_learner(any_school):
     assert guarded(["bio1"], group_ids=["paid"]) == {"bio5"}
     assert guarded(["bio1", "bio2"]) == {"bio6"}
     assert guarded(["bio1", "bio2"], course_id="law") == set()
+
+
+def test_a_rerun_with_new_ids_inherits_what_learners_did(school):
+    places = [[{"course_id": "art-again", "position": lesson}] for lesson in range(20)]
+    copies = [Video(video_id=f"copy{n}", original_id=f"art{n}", placements=own) for n, own in enumerate(places)]
+    school.catalog.Upsert(UpsertRequest(videos=copies))
+    answer = school.ask(["copy0", "copy1", "copy2", "copy3"])
+    assert (answer.fallback, answer.recommendations[0].video_id) == (pb.FALLBACK_UNSPECIFIED, "copy9")
+    assert not any(video.video_id.startswith("art") for video in answer.recommendations)
 
 
 def test_a_video_added_after_training_is_recommended(any_school):

@@ -102,7 +102,7 @@ def test_a_seed_fixes_the_model_and_saving_keeps_it(school, home):
     corpus = read_corpus(school.node.channel)
     models = Training(corpus, MODELS["pal"]).fit().model, Model.load(home / "models/pal-2")
     prefixes = replace(corpus.histories, ends=corpus.histories.ends - 1)
-    fresh, loaded = (model.fitted(corpus.library.syllabus).rank(prefixes, np.ones(60, bool), 10) for model in models)
+    fresh, loaded = (model.fitted(corpus.library).rank(prefixes, np.ones(60, bool), 10) for model in models)
     np.testing.assert_allclose(fresh.scores, loaded.scores, atol=1e-3)
 
 

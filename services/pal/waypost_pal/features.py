@@ -4,13 +4,14 @@ Training and serving both call `features`; one learner is a batch of one.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from waypost_pal.counts import Counts, contexts_of
 from waypost_pal.histories import NO_VIDEO, Flags, Floats, Histories, Ints
 from waypost_pal.pairs import pair_keys
+from waypost_pal.reruns import Reruns
 from waypost_pal.shortlist import Votes, Watched, best_open, count_votes, reserve, syllabus_votes, tallied
 from waypost_pal.syllabus import Syllabus
 from waypost_pal.transformer import Guess
@@ -33,10 +34,15 @@ class Evidence:
     topics: Floats  # [videos + 1, few], of unit length, or zeros for a video without content
     syllabus: Syllabus
     new: Flags  # [videos + 1]
+    reruns: Reruns
+
+    def counted(self, videos: Ints) -> Ints:
+        """Each video's row in the counts."""
+        return self.counts.counted(self.reruns.originals[videos])
 
     @cached_property
     def by_popularity(self) -> Ints:
-        return np.argsort(-self.counts.viewers[self.counts.counted(np.arange(len(self.new) - 1))], kind="stable")
+        return np.argsort(-self.counts.viewers[self.counted(np.arange(len(self.new) - 1))], kind="stable")
 
 
 @dataclass(frozen=True)
@@ -58,19 +64,19 @@ def features(
     """Without PAL's guess it goes by the counts alone. No history may be empty."""
     counts, syllabus = evidence.counts, evidence.syllabus
     latest, times = histories.latest(_REMEMBERED)
-    counted = counts.counted(latest)
+    counted, in_course = evidence.counted(latest), partial(evidence.reruns.within, syllabus.courses[latest[:, 0]])
     eras = counts.era_edges.searchsorted(times[:, 0])
     watched, rows = Watched(histories), np.arange(len(histories))[:, None]
 
     votes = [*count_votes(counted, eras, counts), syllabus_votes(latest, syllabus, weight=0.1)]
     votes += [reserve(histories, evidence.by_popularity, allowed, size), *([Votes(guess.picks)] if guess else [])]
-    named, scores = tallied(votes)
-    scores += counts.trends[eras[:, None], 0, counts.counted(named)]
+    named, scores = tallied([Votes(in_course(videos), weights) for videos, weights in votes])
+    scores += counts.trends[eras[:, None], 0, evidence.counted(named)]
     chances = guess.chances(named) if guess else np.zeros_like(scores)
     columns, is_open = best_open(named, scores + 3 * chances, watched, allowed, size)
 
     videos, chance = named[rows, columns], chances[rows, columns, None]
-    known = counts.counted(videos)
+    known = evidence.counted(videos)
     contexts = contexts_of(counted, eras, len(counts.trends))
     adjacent = np.concatenate([counts.predecessors[known], counts.followers[known, :2], syllabus.neighbours[videos]], 2)
     of_videos = [
@@ -82,7 +88,7 @@ def features(
         counts.popularity[known],
         np.log1p(counts.trends[eras[:, None], :, known] * 1e4) / 3,
         _beside_in_time(counts, counted[:, :1], eras, known),
-        watched.recency(adjacent),
+        watched.recency(in_course(adjacent)),
         evidence.new[videos, None],
         syllabus.places[videos],
     ]
@@ -94,7 +100,7 @@ def features(
         _log_positive(times[:, :4] - times[:, 1:5], 5),
         counts.popularity[counted[:, :_SINGLE], 0],
         syllabus.places[latest[:, 0]],
-        watched.recency(counts.followers[counted[:, :4], 0]) > 0,
+        watched.recency(in_course(counts.followers[counted[:, :4], 0])) > 0,
         (counted[:, :4] == counts.followers[counted[:, 1:5], 0]) & (counted[:, :4] != NO_VIDEO),
     ]
     return Features(
@@ -113,14 +119,14 @@ def _beside_views(latest: Ints, times: Floats, videos: Ints, evidence: Evidence)
     started = in_course[..., :1] > 0
     anchors = np.where(started[..., 0], latest[rows, left_at], NO_VIDEO)
 
-    keys = pair_keys(
-        np.concatenate([recent[:, :, None].repeat(videos.shape[1], 2), anchors[:, None]], 1), videos[:, None]
-    )
+    sources = np.concatenate([recent[:, :, None].repeat(videos.shape[1], 2), anchors[:, None]], 1)
+    keys, originals = pair_keys(sources, videos[:, None]), evidence.reruns.originals
+    counted_keys = pair_keys(originals[sources], originals[videos][:, None]) if evidence.reruns.copies else keys
     pooling = present[:, None, :_PAIRED] * _POOLING
     pooling /= pooling.sum(2, keepdims=True)
     channels = []
-    for table in (counts.pairs, syllabus.nearness):
-        pairs = table.look_up(keys)  # [histories, paired views and the anchor, shortlist, channels]
+    for pairs in (counts.pairs.look_up(counted_keys), syllabus.nearness.look_up(keys)):
+        # [histories, paired views and the anchor, shortlist, channels]
         pooled = pooling @ pairs[:, :-1].reshape(len(rows), _PAIRED, -1)
         channels += [pairs[:, 0], pairs[:, 1], pairs[:, -1], pooled.reshape(pairs[:, 0].shape)]
     topics = vectors[recent]

@@ -13,9 +13,11 @@ from waypost_pal.counts import Counts
 from waypost_pal.features import SHORTLIST, Evidence, Features, features
 from waypost_pal.graphs import LocalGraph
 from waypost_pal.histories import Flags, Floats, Histories
+from waypost_pal.library import Library
 from waypost_pal.newcomers import Placer
 from waypost_pal.pairs import PairTable
 from waypost_pal.ranking import Ranking
+from waypost_pal.reruns import Reruns
 from waypost_pal.syllabus import Syllabus
 from waypost_pal.tokens import FIRST_VIDEO
 from waypost_pal.transformer import Transformer
@@ -32,18 +34,21 @@ def rank_shortlist(ranker: LocalGraph, shortlist: Features, top: int) -> Ranking
     return Ranking.of(shortlist.videos, np.exp(scores - scores.max(1, keepdims=True)), shortlist.open, top)
 
 
-def evidence_of(counts: Counts, topics: Floats, syllabus: Syllabus, new: Flags) -> Evidence:
-    return Evidence(counts, np.pad(topics[:, :RANKED_TOPICS], ((0, 1), (0, 0))), syllabus, np.append(new, False))
+def evidence_of(counts: Counts, topics: Floats, syllabus: Syllabus, new: Flags, reruns: Reruns) -> Evidence:
+    return Evidence(
+        counts, np.pad(topics[:, :RANKED_TOPICS], ((0, 1), (0, 0))), syllabus, np.append(new, False), reruns
+    )
 
 
 def with_newcomers(pal: Transformer, placer: Placer, evidence: Evidence, topics: Floats) -> Transformer:
-    """With a row for each video that the evidence calls new."""
-    new = evidence.new[:-1]
-    if not new.any():
+    """With a row for each video that the evidence calls new, or a copy."""
+    new, originals = evidence.new[:-1], evidence.reruns.originals[:-1]
+    if not new.any() and not evidence.reruns.copies:
         return pal
     table = np.pad(pal.table, ((0, len(new) - len(pal.videos)), (0, 0)))
     rows, watched = table[FIRST_VIDEO:], evidence.counts.viewers[evidence.counts.counted(np.arange(len(new)))] > 0
     rows[new] = placer.rows(np.flatnonzero(new), rows, watched & ~new, topics, evidence.syllabus)
+    rows[:] = rows[originals]
     return replace(pal, table=table)
 
 
@@ -71,13 +76,18 @@ class Model:
     pal: Transformer | None = None
     placer: Placer | None = None
 
-    def fitted(self, syllabus: Syllabus, new_topics: Floats | None = None) -> Fitted:
-        """The syllabus numbers the model's videos first. `new_topics` are the others', where those are known."""
-        new = np.arange(len(syllabus.courses) - 1) >= len(self.video_ids)
+    def fitted(self, library: Library, new_topics: Floats | None = None) -> Fitted:
+        """The library numbers the model's videos first. `new_topics` are the others', where those are known."""
+        trained = len(self.video_ids)
+        new = np.arange(len(library.ids)) >= trained
         topics = np.pad(self.topics, ((0, int(new.sum())), (0, 0)))
         if new_topics is not None:
             topics[new] = new_topics
-        evidence = evidence_of(self.counts, topics, syllabus, new)
+        originals = library.numbers(library.catalog_videos[each].original_id for each in library.ids[trained:])
+        inherits = (originals >= 0) & (originals < trained)
+        reruns = Reruns.of(library.syllabus.courses, np.flatnonzero(inherits) + trained, originals[inherits])
+        new[trained:] &= ~inherits
+        evidence = evidence_of(self.counts, topics, library.syllabus, new, reruns)
         pal = with_newcomers(self.pal, self.placer, evidence, topics) if self.pal and self.placer else None
         return Fitted(evidence, self.ranker, pal)
 

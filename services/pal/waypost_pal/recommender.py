@@ -50,7 +50,7 @@ class Recommender:
         self._fallback = FallbackRanker(self.library.syllabus, popularity)
         self._seen = np.zeros(len(self.library.ids), dtype=bool)
         if model:
-            self._seen[: model.evidence.counts.video_count] = model.evidence.counts.viewers[:-1] > 0
+            self._seen = model.evidence.counts.viewers[model.evidence.counted(np.arange(len(self._seen)))] > 0
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -40,7 +40,7 @@ class _Loaded:
     new_topics: dict[str, tuple[Video, Floats]] = field(default_factory=dict)  # beside the entry that they are for
 
     def recommender(self, gates: Gates, new_topics: Floats | None = None) -> Recommender:
-        fitted = self.model.fitted(gates.library.syllabus, new_topics)
+        fitted = self.model.fitted(gates.library, new_topics)
         return Recommender(self.version, gates, self.model.counts.appeal_to_newcomers(), fitted, self.remote)
 
 

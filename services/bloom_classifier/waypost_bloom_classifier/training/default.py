@@ -17,9 +17,12 @@ from pathlib import Path
 import grpc
 import numpy as np
 import torch
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 
 from waypost_bloom_classifier import networks
+from waypost_bloom_classifier.items import words_of
 from waypost_bloom_classifier.networks import OUTPUTS, UNKNOWN_WORD, Floats, WordReader, numbered_words
 from waypost_bloom_classifier.training.examples import Examples, read_examples
 from waypost_bloom_classifier.training.heads import reversed_rows
@@ -31,12 +34,13 @@ from waypost_encoders.vectors import embed
 from waypost_runtime.node import Node
 from waypost_runtime.settings import RuntimeSettings
 
-_READERS, _EPOCHS, _RATE, _BATCH_TOKENS = 4, 6, 0.006, 768
+_READERS, _EPOCHS, _RATE, _BATCH_TOKENS = 4, 8, 0.003, 512
 _LISTED, _OWN, _WIDTH = 3000, 16, 64
 _FORGOTTEN, _WITHOUT_VECTORS = (
     0.15,
     0.1,
 )  # the shares of words that pose as unlisted, and of texts read by the list alone
+_LOGITS_A_MARGIN = 3.5
 _HELD_OUT, _MOST_REPEATS = 0.08, 3
 
 
@@ -82,6 +86,21 @@ def _fit(reader: _Reader, rows: list[list[int]], known: np.ndarray, vectors: Flo
         schedule.step()
 
 
+def _cue_weights(examples: Examples) -> dict[str, list[float]]:
+    """A linear SVM for each level, whose L1 penalty leaves few cues any weight."""
+    counter = CountVectorizer(analyzer=lambda text: networks.cues_of(words_of(text)), min_df=2)
+    cues, svm = (
+        counter.fit_transform(examples.texts),
+        LinearSVC(penalty="l1", C=0.3, tol=1e-2, fit_intercept=False, random_state=0),
+    )
+    weights = np.array([svm.fit(cues, truth).coef_[0] for truth in examples.labels.T[:-1]]).T * _LOGITS_A_MARGIN
+    return {
+        cue: own.tolist()
+        for cue, own in zip(counter.get_feature_names_out(), weights.round(2), strict=True)
+        if own.any()
+    }
+
+
 def make_default(channel: grpc.Channel, sets: Sequence[Examples], folder: Path) -> list[dict[str, float]]:
     """Returns each set's held-out figures. A small set is repeated, so that a large one does not drown it."""
     parts = [each.split(_HELD_OUT) for each in sets]
@@ -105,8 +124,12 @@ def make_default(channel: grpc.Channel, sets: Sequence[Examples], folder: Path) 
         list(workers.map(lambda seed: _fit(committee[seed], rows, known, vectors, labels, seed), range(_READERS)))  # type: ignore[arg-type]
     torch.set_num_threads(cores)
     (folder / networks.WORDS_GRAPH).write_bytes(_exported(committee, vectors.shape[1]))
-    stored = {"words": list(numbers), "probe": vectors[-1].astype(float).round(4).tolist()}
-    (folder / networks.WORDS_FILE).write_text(json.dumps(stored), encoding="ascii")
+    stored = {
+        "words": list(numbers),
+        "cues": _cue_weights(reduce(Examples.__add__, [own for own, _ in parts])),
+        "probe": vectors[-1].astype(float).round(4).tolist(),
+    }
+    (folder / networks.WORDS_FILE).write_text(json.dumps(stored, separators=(",", ":")), encoding="ascii")
     logits = [WordReader(folder, channel).logits(held.texts, version) for _, held in parts]
     calibration = calibration_of(np.concatenate(logits), np.concatenate([held.labels for _, held in parts]))
     (folder / networks.CALIBRATION_FILE).write_text(calibration.model_dump_json(), encoding="ascii")

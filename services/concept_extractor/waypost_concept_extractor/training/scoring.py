@@ -31,4 +31,5 @@ def best_cut(found: Sequence[Sequence[Concept]], meant: Sequence[Collection[str]
     """The confidence cut with the highest F1, judged along with its neighbours since the texts are few."""
     cuts = np.arange(LOWEST_CUT, 0.9, 0.05).round(2)
     scores = [agreement(names_from(found, cut), meant)["f1"] for cut in cuts]
-    return float(cuts[np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid").argmax()])
+    smoothed = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid")
+    return float(cuts[(smoothed - 1e-6 * np.abs(cuts - 0.5)).argmax()])  # Among equals, the one nearest a half.

@@ -31,7 +31,7 @@ _ORDER_WEIGHT = 0.05
 class _Latent(TraitModel):
     def __init__(self, task: Task, width: int, noise: float) -> None:
         super().__init__(task)
-        unit, self.noise = _SCORE_A_LOGIT if noise else 1, noise
+        unit, self.noise = _SCORE_A_LOGIT if noise else 1.0, noise
         self.traits = Traits(int(self.owners[-1]) + 1, width, unit**2)
         start = 0.1 * torch.randn(task.bank.known_concepts, width)
         self.loadings = QuestionParameters(task.bank, width, 0.3, start)

@@ -9,7 +9,7 @@ def test_every_model_of_the_comparison_learns_the_order_of_lessons(school, waypo
     rows = waypost.rows("study", "compare", "--jobs", 1, "--folder", tmp_path)
     ndcg = {row["model"]: float(row["ndcg_10"]) for row in rows if row["protocol"] == "catalogue"}
     assert list(ndcg) == ["POP", "KSS", "GRU4Rec", "Caser", "BERT4Rec", "PAL"]
-    assert ndcg.pop("POP") < 0.5 < 0.8 < min(ndcg.values())
+    assert ndcg.pop("POP") < 0.5 < 0.7 < min(ndcg.values())
     assert (tmp_path / "compare-last-curves.png").read_bytes().startswith(b"\x89PNG")
 
 

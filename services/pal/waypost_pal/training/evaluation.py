@@ -23,7 +23,7 @@ def evaluate(corpus: Corpus, config: TrainingConfig = MODELS["pal"]) -> list[dic
     check_enough(visible, "three")
     cases = cases.sample(MOST_CASES)
     model = Training(replace(corpus, histories=visible), config).fit().model
-    fitted, judge = model.fitted(corpus.library.syllabus), Judge.of(visible, len(model.video_ids))
+    fitted, judge = model.fitted(corpus.library), Judge.of(visible, len(model.video_ids))
     assert fitted.pal is not None
     viewers = judge.viewers.astype(np.float32)
     ranks = {

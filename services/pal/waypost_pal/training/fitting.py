@@ -17,6 +17,7 @@ from waypost_pal.histories import Flags, Floats
 from waypost_pal.model import Model, evidence_of, rank_shortlist, with_newcomers
 from waypost_pal.newcomers import Placer
 from waypost_pal.ranking import figures
+from waypost_pal.reruns import Reruns
 from waypost_pal.tokens import FIRST_VIDEO
 from waypost_pal.training.config import PalConfig, TrainingConfig
 from waypost_pal.training.corpus import Corpus
@@ -73,7 +74,9 @@ class Training:
             for fold in np.unique(folds.of_prefixes[chosen]):
                 # Some videos pose as new, so that the ranker learns what to make of those that will be.
                 new = np.random.default_rng([config.seed, fold]).random(len(topics)) < new_share
-                evidence = evidence_of(counter.counts(fold, hidden=new), topics, library.syllabus, new)
+                evidence = evidence_of(
+                    counter.counts(fold, hidden=new), topics, library.syllabus, new, Reruns.of(library.syllabus.courses)
+                )
                 own = with_newcomers(pal, self._placer(pal, counter.watched, topics), evidence, topics) if pal else None
                 batches += examples_of(folds.prefixes[chosen & (folds.of_prefixes == fold)], evidence, own)
             return batches
