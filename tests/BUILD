@@ -8,6 +8,7 @@ waypost_tests(
         "services/dropout_scorer",
         "services/embedding",
         "services/enricher",
+        "services/guide",
         "services/knowledge_tracer",
         "services/log_ingest",
         "services/pal",

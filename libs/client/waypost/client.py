@@ -10,6 +10,8 @@ from waypost.catalog.v1.catalog_pb2_grpc import CatalogServiceStub
 from waypost.concept_extractor.v1.concept_extractor_pb2_grpc import ConceptExtractorServiceStub
 from waypost.dropout_scorer.v1.dropout_scorer_pb2_grpc import DropoutScorerServiceStub
 from waypost.embedding.v1.embedding_pb2_grpc import EmbeddingServiceStub
+from waypost.enricher.v1.enricher_pb2_grpc import EnricherServiceStub
+from waypost.guide.v1.guide_pb2_grpc import GuideServiceStub
 from waypost.knowledge_tracer.v1.knowledge_tracer_pb2_grpc import KnowledgeTracerServiceStub
 from waypost.log_ingest.v1.event_pb2 import Event
 from waypost.log_ingest.v1.log_ingest_pb2 import EventResult, RecordEventsRequest
@@ -33,6 +35,8 @@ class Client:
         self.concept_extractor = ConceptExtractorServiceStub(self._channel)
         self.dropout_scorer = DropoutScorerServiceStub(self._channel)
         self.embedding = EmbeddingServiceStub(self._channel)
+        self.enricher = EnricherServiceStub(self._channel)
+        self.guide = GuideServiceStub(self._channel)
         self.knowledge_tracer = KnowledgeTracerServiceStub(self._channel)
         self.log_ingest = LogIngestServiceStub(self._channel)
         self.pal = PalServiceStub(self._channel)

@@ -28,13 +28,13 @@ def write_rows(frames: Iterable[pl.DataFrame], output: Output, file: Path | None
     """
     if file is not None:
         with replacing(file) as sink:
-            _write(frames, output, sink)
+            write_into(frames, output, sink)
         return
     if output == Output.parquet and sys.stdout.isatty():
         raise TableError("Parquet is not for a terminal; send it to a file")
     try:
         sys.stdout.flush()
-        _write(frames, output, sys.stdout.buffer)
+        write_into(frames, output, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         # The reader, such as head, has all it wants. Python flushes once more at exit, which must not fail.
@@ -60,7 +60,7 @@ def replacing(file: Path) -> Iterator[IO[bytes]]:
         raise TableError(f"{file}: cannot be written: {error.strerror or error}") from error
 
 
-def _write(frames: Iterable[pl.DataFrame], output: Output, sink: IO[bytes]) -> None:
+def write_into(frames: Iterable[pl.DataFrame], output: Output, sink: IO[bytes]) -> None:
     rest = _gathered(frames)
     first = next(rest, pl.DataFrame())
     frames = chain([first], (frame[first.columns] for frame in rest))

@@ -67,7 +67,7 @@ class Home:
 
     @contextmanager
     def serving(self) -> Iterator[Client]:
-        port = free_port()
+        port, os.environ["WAYPOST_GUIDE_PORT"] = free_port(), "0"
         command = [sys.executable, "-m", "waypost_cli", "serve", f"--home={self.folder}", f"--port={port}"]
         with subprocess.Popen([*command, "--metrics-port=0"]) as server, Client(f"127.0.0.1:{port}", 120) as client:
             try:

@@ -39,6 +39,7 @@ def home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     monkeypatch.setenv("WAYPOST_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("WAYPOST_PORT", "0")
     monkeypatch.setenv("WAYPOST_METRICS_PORT", "0")
+    monkeypatch.setenv("WAYPOST_GUIDE_PORT", "0")
     return tmp_path / "home"
 
 

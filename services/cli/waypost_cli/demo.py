@@ -34,7 +34,8 @@ def demo(
     from waypost_school import write_school
 
     chosen = context.obj.options.get("home") or os.environ.get("WAYPOST_HOME")
-    node: Node = context.obj.open(list(BUILDERS), home=chosen or _DEFAULT_HOME, port=0, metrics_port=0)
+    served = [name for name in BUILDERS if name != "guide"]  # Its port stays free for `waypost serve`.
+    node: Node = context.obj.open(served, home=chosen or _DEFAULT_HOME, port=0, metrics_port=0)
     folder = _school_folder(node, learners)
     tell(f"Generating a school of {learners:,} learners in {folder}")
     files = write_school(folder, learners=learners)
@@ -44,6 +45,21 @@ def demo(
     with running(node, jobs=False) as server, Client(server.address, timeout=60) as client:
         learner_id, course_id = tour(client)
     _show_next_steps(node.home, learner_id, course_id)
+    _offer_pages(context, node, learner_id, course_id)
+
+
+def _offer_pages(context: typer.Context, node: "Node", learner_id: str, course_id: str) -> None:
+    from waypost.guide.v1 import guide_pb2 as pb
+    from waypost.guide.v1.guide_pb2_grpc import GuideServiceStub
+    from waypost_runtime.server import serve
+
+    typer.echo("\nAnd open the pages; these links last a day:")
+    people = {pb.ROLE_LEARNER: (learner_id, ""), pb.ROLE_TEACHER: ("demo", course_id), pb.ROLE_OPERATOR: ("", "")}
+    for role, (person_id, course) in people.items():
+        request = pb.CreateLinkRequest(role=role, person_id=person_id, course_id=course, minutes=24 * 60)
+        typer.echo(f"  {GuideServiceStub(node.channel).CreateLink(request).url}")
+    if sys.stdin.isatty() and sys.stdout.isatty() and typer.confirm("\nServe them now, until Ctrl-C?", default=True):
+        serve(context.obj.open(list(BUILDERS), home=node.home))
 
 
 def _school_folder(node: "Node", learners: int) -> Path:

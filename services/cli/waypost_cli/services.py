@@ -9,6 +9,7 @@ from waypost_concept_extractor import commands as concept_extractor
 from waypost_dropout_scorer import commands as dropout_scorer
 from waypost_embedding import commands as embedding
 from waypost_enricher import commands as enricher
+from waypost_guide import commands as guide
 from waypost_knowledge_tracer import commands as knowledge_tracer
 from waypost_log_ingest import commands as log_ingest
 from waypost_pal import commands as pal
@@ -28,6 +29,7 @@ COMMANDS = (
     resource_evaluator.app,
     concept_extractor.app,
     bloom_classifier.app,
+    guide.app,
     log_ingest.app,
     catalog.app,
     enricher.app,
@@ -73,5 +75,6 @@ BUILDERS: dict[str, "Builder"] = {
     "knowledge_tracer": _on_first_use("waypost_knowledge_tracer.service"),
     "dropout_scorer": _on_first_use("waypost_dropout_scorer.service"),
     "resource_evaluator": _on_first_use("waypost_resource_evaluator.service"),
+    "guide": _on_first_use("waypost_guide.service"),
     "enricher": _on_first_use("waypost_enricher.service"),
 }

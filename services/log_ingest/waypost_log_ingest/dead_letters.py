@@ -56,6 +56,10 @@ def read_dead_letters(transaction: Transaction, condition: str, **parameters: ob
     return list(map(DeadLetter._make, transaction.rows(sql, **parameters)))
 
 
+def count_dead_letters(transaction: Transaction, since: int) -> int:
+    return int(transaction.rows("SELECT count(*) FROM dead_letters WHERE received >= :since", since=since)[0][0])
+
+
 def page_of_dead_letters(transaction: Transaction, after_id: int, since: int) -> list[DeadLetter]:
     letters = read_dead_letters(
         transaction,

@@ -40,6 +40,7 @@ class Selection:
     exclude_staff: bool = False
     pseudonymise: bool = False
     learner_ids: Sequence[str] = ()
+    notes: bool = False  # Waypost's own, in place of what learners did
 
 
 class _Course(NamedTuple):
@@ -121,6 +122,7 @@ class Exports:
             )
         if selection.kind == "activity":
             rows = rows.rename({"activity": "kind"}).with_columns(pl.col("count").fill_null(1))
+            rows = rows.filter(pl.col("kind").str.starts_with("waypost:") == selection.notes)
         if selection.since is not None:
             rows = rows.filter(time >= selection.since)
         return without_staff(rows, enrolments_table(events_of("enrolment"))) if selection.exclude_staff else rows

@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 import grpc
+from prometheus_client import REGISTRY
 
 from waypost.catalog_mirror import CatalogMirror
 from waypost.log_ingest.v1 import log_ingest_pb2 as pb
@@ -12,7 +13,7 @@ from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceServicer, 
 from waypost_log_ingest import erasure
 from waypost_log_ingest.arrow import events_from_message, to_messages
 from waypost_log_ingest.calls import MAX_EVENTS, CallRecorder, size_of
-from waypost_log_ingest.dead_letters import page_of_dead_letters
+from waypost_log_ingest.dead_letters import count_dead_letters, page_of_dead_letters
 from waypost_log_ingest.event_store import Untimed
 from waypost_log_ingest.events import Decoded, Reject, now_millis
 from waypost_log_ingest.exports import Exports, Selection
@@ -33,10 +34,12 @@ from waypost_storage.database import Database
 
 _MAX_UNMATCHED = 20_000
 _RESPONSE_BYTES = 4_000_000  # Under gRPC clients' default limit.
+_COUNTED, _LAG = "waypost_ingest_events_total", "waypost_kafka_lag"
 _KIND_OF_TABLE = {
     pb.TABLE_VIEWINGS: "view",
     pb.TABLE_ANSWERS: "answer",
     pb.TABLE_ACTIVITY: "activity",
+    pb.TABLE_NOTES: "activity",
     pb.TABLE_ENROLMENTS: "enrolment",
     pb.TABLE_OUTCOMES: "outcome",
 }
@@ -111,6 +114,21 @@ class LogIngestServicer(LogIngestServiceServicer):
             revision=revision, reset_revision=reset_revision, learner_id=learner_id, learner_revision=theirs
         )
 
+    def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
+        samples = [
+            sample for metric in REGISTRY.restricted_registry([_COUNTED, _LAG]).collect() for sample in metric.samples
+        ]
+        events = {each.labels["disposition"]: int(each.value) for each in samples if each.name == _COUNTED}
+        lags = [int(each.value) for each in samples if each.name == _LAG]
+        with self._database.reading() as transaction:
+            held = count_dead_letters(transaction, self._settings.oldest_dead_letter(now_millis()))
+        return pb.GetStatusResponse(
+            recorded=events.get("recorded", 0),
+            rejected=events.get("rejected", 0),
+            kafka_lag=sum(lags) if lags else None,
+            dead_letters=held,
+        )
+
     def Export(self, request: pb.ExportRequest, context: Context) -> Iterator[pb.ExportResponse]:
         if request.table not in _KIND_OF_TABLE:
             raise invalid_argument("table is missing")
@@ -122,6 +140,7 @@ class LogIngestServicer(LogIngestServiceServicer):
             exclude_staff=request.exclude_staff,
             pseudonymise=request.pseudonymise,
             learner_ids=request.learner_ids,
+            notes=request.table == pb.TABLE_NOTES,
         )
         for rows in self._exports.table(selection):
             for message in to_messages(rows, _RESPONSE_BYTES):

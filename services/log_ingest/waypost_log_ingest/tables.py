@@ -12,7 +12,7 @@ VIEW_FIELDS = ("video_id", "course_id", "time", "seconds", "watch_percentage")
 ENROLMENT_FIELDS = ("course_id", "time", "role", "start", "end", "passed")
 VIEWING_COLUMNS = (
     *("learner_id", "video_id", "course_id", "start", "end"),
-    *("seconds", "estimated", "coverage", "total_coverage", "received"),
+    *("seconds", "estimated", "coverage", "total_coverage", "reached", "received"),
 )
 
 _STORED_VIEWING = {

@@ -11,7 +11,7 @@ from waypost_log_ingest.playback.joining import SPAN
 
 
 def with_coverage(viewings: pl.DataFrame, videos: Mapping[str, Video]) -> pl.DataFrame:
-    """Adds coverage, total_coverage and estimated, and folds estimated_seconds into seconds and end."""
+    """Adds coverage, total_coverage, reached and estimated; folds estimated_seconds into seconds and end."""
     known = [videos[video_id] for video_id in viewings["video_id"].unique().to_list() if video_id in videos]
     bounds = pl.DataFrame(
         [(video.video_id, video.clip_start, video.clip_end or video.duration or None) for video in known],
@@ -31,8 +31,10 @@ def with_coverage(viewings: pl.DataFrame, videos: Mapping[str, Video]) -> pl.Dat
     row = np.repeat(np.arange(viewings.height), packed.bin.size().to_numpy() // SPAN.itemsize)
     spans = np.frombuffer(b"".join(packed.to_list()), SPAN).astype(np.float64)
     spans = spans.clip(viewings["low"].to_numpy()[row, None], viewings["high"].fill_null(0).to_numpy()[row, None])
-    tracks = viewings["track"].to_numpy()
+    tracks, furthest = viewings["track"].to_numpy(), np.full(viewings.height, np.nan)
+    np.fmax.at(furthest, row, spans[:, 1])
     viewings = viewings.with_columns(
+        furthest=pl.Series(furthest, nan_to_null=True),
         own=_union_lengths(row, spans, viewings.height),
         together=_union_lengths(tracks[row], spans, viewings.height)[tracks],
     )
@@ -46,6 +48,7 @@ def with_coverage(viewings: pl.DataFrame, videos: Mapping[str, Video]) -> pl.Dat
         seconds=pl.col("seconds") + estimate,
         end=pl.col("end") - ((pl.col("estimated_seconds") - estimate) * 1000).round().cast(pl.Int64),
         estimated=pl.col("estimated_seconds") > 0,
+        reached=((pl.col("furthest") - low) / length).round(6),
         coverage=played.then(pl.col("own") / length).otherwise(stated).round(6),
         total_coverage=pl.max_horizontal(played.then(pl.col("together") / length), stated).max().over("track").round(6),
     )

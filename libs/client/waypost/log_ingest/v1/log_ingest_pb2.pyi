@@ -86,7 +86,7 @@ class _TableEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Table.ValueType
     TABLE_UNSPECIFIED: _Table.ValueType  # 0
     """Not valid."""
     TABLE_VIEWINGS: _Table.ValueType  # 1
-    """learner_id, video_id, course_id, start, end, seconds, estimated, coverage, total_coverage, received."""
+    """learner_id, video_id, course_id, start, end, seconds, estimated, coverage, total_coverage, reached, received."""
     TABLE_ANSWERS: _Table.ValueType  # 2
     """learner_id, question_id, course_id, time, correct, received."""
     TABLE_ACTIVITY: _Table.ValueType  # 3
@@ -95,6 +95,8 @@ class _TableEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Table.ValueType
     """learner_id, course_id, role, start, end, passed: one row for each learner and course."""
     TABLE_OUTCOMES: _Table.ValueType  # 5
     """learner_id, course_id, time, dropped, received."""
+    TABLE_NOTES: _Table.ValueType  # 6
+    """As TABLE_ACTIVITY, which leaves them out: Waypost's own notes on learners, whose kinds begin with "waypost:"."""
 
 class Table(_Table, metaclass=_TableEnumTypeWrapper):
     """The tables that can be exported. Times are UTC timestamps in milliseconds."""
@@ -102,7 +104,7 @@ class Table(_Table, metaclass=_TableEnumTypeWrapper):
 TABLE_UNSPECIFIED: Table.ValueType  # 0
 """Not valid."""
 TABLE_VIEWINGS: Table.ValueType  # 1
-"""learner_id, video_id, course_id, start, end, seconds, estimated, coverage, total_coverage, received."""
+"""learner_id, video_id, course_id, start, end, seconds, estimated, coverage, total_coverage, reached, received."""
 TABLE_ANSWERS: Table.ValueType  # 2
 """learner_id, question_id, course_id, time, correct, received."""
 TABLE_ACTIVITY: Table.ValueType  # 3
@@ -111,6 +113,8 @@ TABLE_ENROLMENTS: Table.ValueType  # 4
 """learner_id, course_id, role, start, end, passed: one row for each learner and course."""
 TABLE_OUTCOMES: Table.ValueType  # 5
 """learner_id, course_id, time, dropped, received."""
+TABLE_NOTES: Table.ValueType  # 6
+"""As TABLE_ACTIVITY, which leaves them out: Waypost's own notes on learners, whose kinds begin with "waypost:"."""
 Global___Table: _TypeAlias = Table  # noqa: Y015
 
 @_typing.final
@@ -419,6 +423,7 @@ class Viewing(_message.Message):
     TOTAL_COVERAGE_FIELD_NUMBER: _builtins.int
     SPANS_FIELD_NUMBER: _builtins.int
     RECEIVE_TIME_FIELD_NUMBER: _builtins.int
+    REACHED_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
     """The video."""
     course_id: _builtins.str
@@ -431,6 +436,8 @@ class Viewing(_message.Message):
     """The share of the video that this viewing covered, from 0 to 1. Not set if the video's length is unknown."""
     total_coverage: _builtins.float
     """The share that all of the learner's viewings of this video covered together."""
+    reached: _builtins.float
+    """The furthest point that it played, as a share of the video. Not set without spans or a length."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """When it began. Not set for a view that was imported without a time."""
@@ -460,19 +467,24 @@ class Viewing(_message.Message):
         total_coverage: _builtins.float | None = ...,
         spans: _abc.Iterable[Global___Span] | None = ...,
         receive_time: _timestamp_pb2.Timestamp | None = ...,
+        reached: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_seconds", b"_seconds", "_total_coverage", b"_total_coverage", "coverage", b"coverage", "end_time", b"end_time", "receive_time", b"receive_time", "seconds", b"seconds", "start_time", b"start_time", "total_coverage", b"total_coverage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_reached", b"_reached", "_seconds", b"_seconds", "_total_coverage", b"_total_coverage", "coverage", b"coverage", "end_time", b"end_time", "reached", b"reached", "receive_time", b"receive_time", "seconds", b"seconds", "start_time", b"start_time", "total_coverage", b"total_coverage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_seconds", b"_seconds", "_total_coverage", b"_total_coverage", "course_id", b"course_id", "coverage", b"coverage", "end_time", b"end_time", "estimated", b"estimated", "receive_time", b"receive_time", "seconds", b"seconds", "spans", b"spans", "start_time", b"start_time", "total_coverage", b"total_coverage", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_reached", b"_reached", "_seconds", b"_seconds", "_total_coverage", b"_total_coverage", "course_id", b"course_id", "coverage", b"coverage", "end_time", b"end_time", "estimated", b"estimated", "reached", b"reached", "receive_time", b"receive_time", "seconds", b"seconds", "spans", b"spans", "start_time", b"start_time", "total_coverage", b"total_coverage", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__reached: _TypeAlias = _typing.Literal["reached"]  # noqa: Y015
+    _WhichOneofArgType__reached: _TypeAlias = _typing.Literal["_reached", b"_reached"]  # noqa: Y015
     _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
     _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
     _WhichOneofReturnType__total_coverage: _TypeAlias = _typing.Literal["total_coverage"]  # noqa: Y015
     _WhichOneofArgType__total_coverage: _TypeAlias = _typing.Literal["_total_coverage", b"_total_coverage"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reached) -> _WhichOneofReturnType__reached | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
     @_typing.overload
@@ -667,6 +679,59 @@ class GetRevisionResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetRevisionResponse: _TypeAlias = GetRevisionResponse  # noqa: Y015
+
+@_typing.final
+class GetStatusRequest(_message.Message):
+    """Asks for the counts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetStatusRequest: _TypeAlias = GetStatusRequest  # noqa: Y015
+
+@_typing.final
+class GetStatusResponse(_message.Message):
+    """All but dead_letters are of the process that answers, since it started."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDED_FIELD_NUMBER: _builtins.int
+    REJECTED_FIELD_NUMBER: _builtins.int
+    KAFKA_LAG_FIELD_NUMBER: _builtins.int
+    DEAD_LETTERS_FIELD_NUMBER: _builtins.int
+    recorded: _builtins.int
+    """Events that were stored, on all routes, repeats included."""
+    rejected: _builtins.int
+    """Events that were rejected."""
+    kafka_lag: _builtins.int
+    """Records not yet stored, in its partitions. Not set if it has none."""
+    dead_letters: _builtins.int
+    """How many rejected records are held."""
+    def __init__(
+        self,
+        *,
+        recorded: _builtins.int = ...,
+        rejected: _builtins.int = ...,
+        kafka_lag: _builtins.int | None = ...,
+        dead_letters: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_kafka_lag", b"_kafka_lag", "kafka_lag", b"kafka_lag"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_kafka_lag", b"_kafka_lag", "dead_letters", b"dead_letters", "kafka_lag", b"kafka_lag", "recorded", b"recorded", "rejected", b"rejected"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__kafka_lag: _TypeAlias = _typing.Literal["kafka_lag"]  # noqa: Y015
+    _WhichOneofArgType__kafka_lag: _TypeAlias = _typing.Literal["_kafka_lag", b"_kafka_lag"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__kafka_lag) -> _WhichOneofReturnType__kafka_lag | None: ...
+
+Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
 
 @_typing.final
 class ExportRequest(_message.Message):

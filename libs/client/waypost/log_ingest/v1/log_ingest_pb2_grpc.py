@@ -60,6 +60,11 @@ class LogIngestServiceStub:
                 request_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionRequest.SerializeToString,
                 response_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionResponse.FromString,
                 _registered_method=True)
+        self.GetStatus = channel.unary_unary(
+                '/waypost.log_ingest.v1.LogIngestService/GetStatus',
+                request_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
         self.Export = channel.unary_stream(
                 '/waypost.log_ingest.v1.LogIngestService/Export',
                 request_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.ExportRequest.SerializeToString,
@@ -131,6 +136,13 @@ class LogIngestServiceServicer:
 
     def GetRevision(self, request, context):
         """Tells cheaply whether anything changed, for readers that keep exported rows in memory.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetStatus(self, request, context):
+        """Counts what has come in.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -212,6 +224,11 @@ def add_LogIngestServiceServicer_to_server(servicer, server):
                     servicer.GetRevision,
                     request_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionRequest.FromString,
                     response_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionResponse.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetStatusRequest.FromString,
+                    response_serializer=waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetStatusResponse.SerializeToString,
             ),
             'Export': grpc.unary_stream_rpc_method_handler(
                     servicer.Export,
@@ -385,6 +402,33 @@ class LogIngestService:
             '/waypost.log_ingest.v1.LogIngestService/GetRevision',
             waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionRequest.SerializeToString,
             waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetRevisionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.log_ingest.v1.LogIngestService/GetStatus',
+            waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetStatusRequest.SerializeToString,
+            waypost_dot_log__ingest_dot_v1_dot_log__ingest__pb2.GetStatusResponse.FromString,
             options,
             channel_credentials,
             insecure,

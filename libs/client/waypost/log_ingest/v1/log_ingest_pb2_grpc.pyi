@@ -26,6 +26,8 @@ class LogIngestServiceStub:
     """Reads just the videos that a learner watched, in order: the quick form of GetHistory."""
     GetRevision: _grpc.UnaryUnaryMultiCallable[_log_ingest_pb2.GetRevisionRequest, _log_ingest_pb2.GetRevisionResponse]
     """Tells cheaply whether anything changed, for readers that keep exported rows in memory."""
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_log_ingest_pb2.GetStatusRequest, _log_ingest_pb2.GetStatusResponse]
+    """Counts what has come in."""
     Export: _grpc.UnaryStreamMultiCallable[_log_ingest_pb2.ExportRequest, _log_ingest_pb2.ExportResponse]
     """Streams a table for many learners. Each learner's rows stand together, oldest first."""
     ExportLearner: _grpc.UnaryStreamMultiCallable[_log_ingest_pb2.ExportLearnerRequest, _log_ingest_pb2.ExportLearnerResponse]
@@ -83,6 +85,14 @@ class LogIngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _log_ingest_pb2.GetRevisionResponse:
         """Tells cheaply whether anything changed, for readers that keep exported rows in memory."""
+
+    @_abc_1.abstractmethod
+    def GetStatus(
+        self,
+        request: _log_ingest_pb2.GetStatusRequest,
+        context: _grpc.ServicerContext,
+    ) -> _log_ingest_pb2.GetStatusResponse:
+        """Counts what has come in."""
 
     @_abc_1.abstractmethod
     def Export(

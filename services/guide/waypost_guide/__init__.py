@@ -1,0 +1,1 @@
+"""Search, the pages, JSON over HTTP, and A/B tests."""

@@ -1,0 +1,1 @@
+"""HTTP for programs: every RPC as JSON, xAPI and Caliper."""
