@@ -70,7 +70,9 @@ def test_a_learner_searches_by_keyboard_and_markup_stays_text(site, page):
 
 
 def test_a_teacher_dismisses_a_flag_inside_an_iframe(site, page):
-    page.goto(f'data:text/html,<iframe width="900" height="2000" src="{site.link("teacher", "tina", "cs")}"></iframe>')
+    page.goto(f"{site.http.base_url}/xapi/about")
+    link = site.link("teacher", "tina", "cs")  # The sandbox gives the frame an origin of its own, and no cookies.
+    page.set_content(f'<iframe sandbox="allow-forms allow-scripts" width="900" height="2000" src="{link}"></iframe>')
     frame = page.frame_locator("iframe")
     expect(frame.locator("#risk")).to_contain_text("15 of 30 learners")
     expect(frame.locator("[role=status]")).to_have_count(0)
@@ -105,9 +107,10 @@ def test_the_script_reports_what_a_video_element_played(site, page):
         sound.writeframes(b"\x80" * 16_000)
     page.goto(f"{site.http.base_url}/openapi.json")
     source = f"data:audio/wav;base64,{base64.b64encode(file.getvalue()).decode()}"
+    link = site.link("learner", "ann")
     page.set_content(
         f'<script src="/static/heartbeats.js"></script>'
-        f'<video muted autoplay src="{source}" data-waypost-video="clip" data-waypost-link="{site.link("learner", "ann")}">'
+        f'<video muted autoplay src="{source}" data-waypost-video="clip" data-waypost-link="{link}">'
     )
     page.wait_for_function("document.querySelector('video').ended")
 

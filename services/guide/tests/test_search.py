@@ -8,7 +8,7 @@ from waypost.catalog.v1.catalog_pb2 import DeleteRequest
 from waypost.guide.v1 import guide_pb2 as pb
 from waypost_guide.search.moments import web_address
 from waypost_guide.search.vectors import VectorIndex, best
-from waypost_guide.search.words import WordIndex
+from waypost_guide.search.words import WordIndex, terms_of
 
 
 def test_a_query_finds_its_concept_its_tree_and_the_second_at_which_it_is_taught(site, waypost):
@@ -66,9 +66,8 @@ def test_words_answer_while_the_encoder_is_down(serve):
 
 
 def test_a_rare_word_counts_more_and_a_large_index_finds_the_nearest_vector():
-    scores = WordIndex([Counter(["common", "rare"]), Counter(["common"] * 2), Counter(["common"])]).scores(
-        ["common", "rare"]
-    )
+    index = WordIndex([Counter(["common", "rare"]), Counter(["common"] * 2), Counter(["common"])])
+    scores = index.scores(terms_of("common rare"))
     assert scores.argsort().tolist() == [2, 1, 0]
     vectors = (np.random.default_rng(0).normal(size=(12_000, 96)) * 0.95 ** np.arange(96)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -111,7 +111,7 @@ def recent_rows(answers: Answers) -> Ints:
     firsts, seen = starts.repeat(lengths), answers.seen
     answered = seen.cumsum() - seen
     places = (answered - answered[firsts])[:, None] - np.arange(1, LAGS + 1)
-    return np.where(places >= 0, places + firsts[:, None], places)
+    return np.asarray(places + (places >= 0) * firsts[:, None])
 
 
 def _carried_over(

@@ -45,7 +45,7 @@ def _near(videos: Ints, rows: Floats, trained: Flags, syllabus: Syllabus) -> Flo
     trained = np.append(trained, False)
 
     def nearest(lessons: Ints) -> Floats:
-        return centred.take(lessons[np.arange(len(lessons)), trained[lessons].argmax(1)], axis=0)
+        return np.asarray(centred[lessons[np.arange(len(lessons)), trained[lessons].argmax(1)]])
 
     sums = np.zeros((syllabus.courses.max() + 1, rows.shape[1]), np.float32)
     np.add.at(sums, syllabus.courses, centred)

@@ -43,7 +43,7 @@ def openapi() -> Schema:
             return {"type": "string", "format": "date-time"}
         if message.full_name not in schemas:
             schema = schemas[message.full_name] = {"type": "object"}
-            schema["properties"] = {field.name: of_field(field) for field in message.fields}  # type: ignore[assignment]
+            schema["properties"] = {field.name: of_field(field) for field in message.fields}
         return {"$ref": f"#/components/schemas/{message.full_name}"}
 
     def of_field(field: FieldDescriptor) -> Schema:

@@ -39,7 +39,8 @@ def parsed(body: bytes, kind: Any, many: bool = False) -> Any:
         value = json.loads(body or b"{}")
         if not isinstance(value, list if many else dict):
             raise invalid_argument(f"the body must be a JSON {'array' if many else 'object'}")
-        return [json_format.ParseDict(each, kind()) for each in value] if many else json_format.ParseDict(value, kind())
+        messages = [json_format.ParseDict(each, kind()) for each in (value if isinstance(value, list) else [value])]
+        return messages if many else messages[0]
     except (ValueError, TypeError, RecursionError, json_format.ParseError) as error:
         raise invalid_argument(f"the body is not a valid {kind.DESCRIPTOR.name}: {str(error)[:300]}") from None
 
@@ -68,4 +69,4 @@ def _lines(messages: Iterator[Any]) -> Iterator[bytes]:
         for message in messages:
             yield f"{as_json(message)}\n".encode()
     except grpc.RpcError as error:
-        yield b'{"error": %b}\n' % json_error(error).body
+        yield b'{"error": %b}\n' % bytes(json_error(error).body)

@@ -42,7 +42,7 @@ def routes(node: Node, keys: Keys) -> Iterator[Route]:
 def _xapi(channel: grpc.Channel, request: Request, body: bytes) -> Response:
     if (kind := request.headers.get("Content-Type", "")).startswith("multipart/"):  # Attachments follow the statements.
         parts = email.message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode() + body).walk()
-        body = next((bytes(part.get_payload(decode=True)) for part in parts if not part.is_multipart()), b"")  # type: ignore[arg-type]
+        body = next((bytes(part.get_payload(decode=True)) for part in parts if not part.is_multipart()), b"")
     statements = _objects(_json(body))
     for statement in statements:
         # The same statement gets the same id, so that a retry stores nothing new.

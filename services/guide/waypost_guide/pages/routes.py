@@ -74,7 +74,7 @@ class Pages:
     def _admit(self, role: str, request: Request) -> Grant:
         return self._keys.grant(request.path_params["token"], role)
 
-    def _page(self, name: str, status: int = 200, **values: Any) -> Response:
+    def _page(self, name: str, status: int = 200, /, **values: Any) -> Response:
         waiting = any(isinstance(each, Panel) and each.pending for each in values.values())
         html = self._templates.get_template(f"{name}.html").render(waiting=waiting, **values)
         return HTMLResponse(html, status, _HEADERS)

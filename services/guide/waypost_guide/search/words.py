@@ -21,7 +21,7 @@ _SHORTEST_MENDED, _LONG_WORD = 4, 8
 
 def words_of(text: str) -> list[str]:
     """A script without spaces gives each pair of neighbouring characters."""
-    words = []
+    words: list[str] = []
     for found in _WORD.finditer(unicodedata.normalize("NFKC", text).casefold()):
         run = found[1]
         words += [run[at : at + 2] for at in range(max(len(run) - 1, 1))] if run else [found[0]]

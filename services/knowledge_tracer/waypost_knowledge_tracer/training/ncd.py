@@ -42,7 +42,7 @@ class _FromProfile(nn.Module):
         self.own = nn.Parameter(torch.zeros(concepts + 1, profiles.shape[1]))
 
     def directions(self) -> Tensor:
-        return self._scale * (self.common + 0.3 * self.own)
+        return (self.common + 0.3 * self.own).mul(self._scale)
 
     def forward(self, rows: Ints, slots: Tensor) -> Tensor:
         levels: Tensor = (pick(self.directions(), slots) * (self._profiles[rows] - self._mean)[:, None]).sum(2)
