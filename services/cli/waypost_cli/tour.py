@@ -1,5 +1,7 @@
 """The demo's calls to a real server, as an LMS would make them."""
 
+from datetime import datetime, timedelta
+
 import polars as pl
 from typer import echo
 
@@ -17,8 +19,8 @@ def tour(client: Client) -> tuple[str, str]:
     """Follows the learner who watched last. Returns their id and their course's."""
     export = client.log_ingest.Export(ExportRequest(table=TABLE_VIEWINGS, exclude_staff=True))
     viewings = pl.concat(pl.read_ipc_stream(part.arrow) for part in export)
-    learner_id, course_id, video_id = viewings.sort("end")["learner_id", "course_id", "video_id"].row(-1)
-    _for_a_learner(client, learner_id, course_id, _video(client, video_id))
+    learner_id, course_id, video_id, end = viewings.sort("end")["learner_id", "course_id", "video_id", "end"].row(-1)
+    _for_a_learner(client, learner_id, course_id, _video(client, video_id), end)
     _for_a_teacher(client, course_id, _video(client, video_id))
     return learner_id, course_id
 
@@ -34,10 +36,12 @@ def _show_next_videos(client: Client, learner_id: str) -> Video:
     return _video(client, found[0].video_id)
 
 
-def _for_a_learner(client: Client, learner_id: str, course_id: str, last: Video) -> None:
+def _for_a_learner(client: Client, learner_id: str, course_id: str, last: Video, end: datetime) -> None:
     echo(f'\n{learner_id}, a generated learner, last watched "{last.title}". Next, over gRPC:')
     first = _show_next_videos(client, learner_id)
-    client.record(Event(kind=EVENT_KIND_VIEW, learner_id=learner_id, video_id=first.video_id))
+    view = Event(kind=EVENT_KIND_VIEW, learner_id=learner_id, video_id=first.video_id)
+    view.event_time.FromDatetime(end + timedelta(minutes=1))  # By the school's clock, which has stopped.
+    client.record(view)
     echo(f'\nThey watch "{first.title}", and the next call knows:')
     _show_next_videos(client, learner_id)
 
