@@ -1,6 +1,7 @@
 """Splits a text into the tasks that it sets, and a task into words."""
 
 import re
+import unicodedata
 
 import rjieba
 
@@ -27,7 +28,7 @@ def items_of(text: str) -> list[str]:
     """A new line starts an item if it has a bullet, follows a stem or ends a sentence; otherwise it only wraps."""
     items: list[str] = []
     listing = False
-    for line in filter(str.strip, re.sub(r"(?=[•▪◦‣●■])", "\n", text).splitlines()):
+    for line in filter(str.strip, re.sub(r"(?=[•▪◦‣●■])", "\n", unicodedata.normalize("NFC", text)).splitlines()):
         bullet = _BULLET.match(line)
         line = line[bullet.end() if bullet else 0 :].strip()  # noqa: PLW2901
         stem = _STEM.match(line)
