@@ -83,12 +83,14 @@ class Ledger:
         return grouped(course, len(self.courses))
 
     @cached_property
-    def rows(self) -> dict[tuple[str, str], int]:
-        """By learner id and course id."""
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each enrolment's learner id and course id."""
         course_ids = [self.courses[number].course_id for number in self.enrolments.course.tolist()]
-        return {
-            pair: row for row, pair in enumerate(zip(self.enrolments.learner_ids.to_list(), course_ids, strict=True))
-        }
+        return list(zip(self.enrolments.learner_ids.to_list(), course_ids, strict=True))
+
+    @cached_property
+    def rows(self) -> dict[tuple[str, str], int]:
+        return {pair: row for row, pair in enumerate(self.pairs)}
 
     @cached_property
     def timelines(self) -> list[Ints]:

@@ -36,8 +36,7 @@ class Ranking:
     """Holds figures only; they are put into words a page at a time."""
 
     scorer: Scorer
-    learner_ids: list[str]
-    course_ids: list[str]
+    pairs: list[tuple[str, str]]  # of learner id and course id
     as_of: Ints
     scores: Scores
     order: Ints
@@ -45,14 +44,8 @@ class Ranking:
     @classmethod
     def of(cls, scorer: Scorer, ledger: Ledger, cohorts: Cohorts, moments: Moments) -> Self:
         scores, course = scorer.score(ledger, cohorts, moments), ledger.enrolments.course[moments.rows]
-        return cls(
-            scorer,
-            ledger.enrolments.learner_ids.gather(moments.rows).to_list(),
-            [ledger.courses[number].course_id for number in course.tolist()],
-            moments.as_of,
-            scores,
-            np.lexsort((-scores.risk, course)),
-        )
+        pairs = [ledger.pairs[row] for row in moments.rows.tolist()]
+        return cls(scorer, pairs, moments.as_of, scores, np.lexsort((-scores.risk, course)))
 
     def active_within(self, days: int) -> Self:
         return replace(self, order=self.order[days_silent(self.scores.features)[self.order] < days])
@@ -62,8 +55,8 @@ class Ranking:
         scores = Scores(self.scores.features.rows(chosen), self.scores.risk[chosen], self.scores.effects[chosen])
         return map(
             Row,
-            map(self.learner_ids.__getitem__, chosen.tolist()),
-            map(self.course_ids.__getitem__, chosen.tolist()),
+            (self.pairs[row][0] for row in chosen.tolist()),
+            (self.pairs[row][1] for row in chosen.tolist()),
             self.as_of[chosen].tolist(),
             scores.features["recency.days"].tolist(),
             self.scorer.verdicts(scores),
