@@ -7,13 +7,14 @@ python_requirements(
         "kafka-python": ["kafka"],
         "scikit-learn": ["sklearn"],
         "webvtt-py": ["webvtt"],
-        "xgboost": [],  # Its build for macOS; one requirement must own the module.
+        "xgboost": ["xgboost_for_macos"],  # Only one requirement may own the module; the other follows it below.
         "xgboost-cpu": ["xgboost"],
     },
     # What a library loads only when asked to.
     overrides={
         "polars": {"dependencies": [":requirements#pyarrow"]},
         "torch": {"dependencies": [":requirements#onnxscript"]},
+        "xgboost-cpu": {"dependencies": [":requirements#xgboost"]},
     },
 )
 
