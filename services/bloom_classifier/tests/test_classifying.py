@@ -65,8 +65,12 @@ def test_a_table_keeps_its_rows_and_columns_and_its_labels_are_ignored(waypost, 
         ("007", TASKS[5], "create", ""),
         ("008", "", "", "empty"),
     ]
+    for _ in range(2):  # Its own output is read again, and no column is lost.
+        waypost("bloom", tmp_path / "in.csv", "--file", tmp_path / "in.csv")
+    [row, _] = waypost.rows("bloom", tmp_path / "in.csv")
+    assert (row["Question"], row["given_levels"], row["levels"]) == (TASKS[5], "remember", "create")
     assert waypost.rows("bloom", TASKS[1])[0]["level"] == "understand"
-    assert "no file" in waypost("bloom", "typo.csv", status=2).err
+    assert "no file" in waypost("bloom", "typo.xls", status=2).err
 
 
 def test_a_workbook_comes_back_whole_with_levels_beside_its_rows(waypost, tmp_path):

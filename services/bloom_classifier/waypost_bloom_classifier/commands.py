@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet", ".txt", ".gz")
+_FILE_NAME = r"(?is).*\.(csv|tsv|xls[xm]?|ods|jsonl?|parquet|txt|md|docx?|pdf|gz)|[!-~]*/[!-~]*"
 _Model = Annotated[str, typer.Option(help="A model version or name in place of the live one, or `default`.")]
 _Files = Annotated[
     list[Path] | None,
@@ -53,7 +54,7 @@ def bloom(
     from waypost_runtime.exporting import write
 
     sheet = Sheet.read(Path(source), column, encoding) if os.path.isfile(source) else None  # noqa: PTH113 (It may be too long for a path.)
-    if not sheet and source.lower().endswith(_TABLE_SUFFIXES):
+    if not sheet and re.fullmatch(_FILE_NAME, source):
         raise typer.BadParameter(f"there is no file {source}")
     to_workbook = file is not None and file.suffix.lower() == ".xlsx"
     if to_workbook and not (sheet and sheet.title):

@@ -68,10 +68,14 @@ class Sheet:
 
     def beside(self, results: pl.DataFrame) -> pl.DataFrame:
         """The table's columns, then the results. A column of its own that has a result's name is marked as given."""
-        rows = self.rows.drop(LINE).rename({name: f"given_{name}" for name in results.columns}, strict=False)
+        rows = self.rows.drop(LINE).rename({name: self._free("given_", name) for name in results.columns}, strict=False)
         if "text" not in rows.columns:
-            rows = rows.rename({self.text_column: "text"})
+            rows = rows.with_columns(text=self.rows[self.text_column])
         return pl.concat([rows, results], how="horizontal")
+
+    def _free(self, prefix: str, name: str) -> str:
+        """With the prefix as often as it takes to differ from the table's columns."""
+        return self._free(prefix, prefix + name) if name in self.rows.columns else name
 
     def write_workbook(self, results: pl.DataFrame, target: Path) -> None:
         """The same workbook, formats and other sheets included, with the results to the right of the table."""
@@ -86,8 +90,9 @@ class Sheet:
         header = max(
             (cell.row or 1 for row in above for cell in row if str(cell.value).strip() == self.text_column), default=1
         )
+        names = [self._free("new_", name) for name in results.columns]
         flat = results.with_columns(pl.selectors.list().list.join(";"))
-        for line, values in [(header, results.columns), *zip(lines, flat.iter_rows(), strict=True)]:
+        for line, values in [(header, names), *zip(lines, flat.iter_rows(), strict=True)]:
             for column, value in enumerate(values, first):
                 cell = sheet.cell(line, column, value)
                 if isinstance(value, str):

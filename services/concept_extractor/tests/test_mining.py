@@ -4,6 +4,7 @@ import pytest
 from waypost.concept_extractor.v1 import concept_extractor_pb2 as pb
 from waypost.concept_extractor.v1.concept_extractor_pb2_grpc import ConceptExtractorServiceStub
 from waypost_cli.services import BUILDERS
+from waypost_concept_extractor.candidates import noun_phrases, words_in
 from waypost_concept_extractor.terms import Dictionary, key_of
 from waypost_testing.encoders import publish_tiny_encoder
 
@@ -81,3 +82,14 @@ def test_the_command_reads_tables_and_subtitles(home, waypost, tmp_path):
         ("007", ""),
         ("talk.srt", "65.0"),
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "phrases"),
+    [
+        ("Gradient descent minimises a loss function", ["Gradient descent", "loss function"]),
+        ("The voltmeter measures voltage", ["voltmeter", "voltage"]),
+    ],
+)
+def test_a_verb_that_looks_like_a_plural_ends_a_phrase(text, phrases):
+    assert [text[start:end] for start, end in noun_phrases(words_in(text, "en"))] == phrases

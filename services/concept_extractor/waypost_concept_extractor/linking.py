@@ -12,6 +12,8 @@ import numpy as np
 from waypost_concept_extractor.syllabus import Part, Syllabus
 from waypost_encoders.vectors import QUESTION_CHARACTERS, QUESTION_TOKENS, embed
 
+_LEAST_COSINE = 0.25  # Unrelated texts come about this near.
+
 
 class Scope(Enum):
     UNSPECIFIED = auto()
@@ -58,7 +60,7 @@ def link(
         matrix = concepts[[names[name] for name in own]]
         for number in numbers:
             cosines = matrix @ next(vectors)
-            order = np.argsort(-cosines, kind="stable")[:top]
+            order = np.argsort(-cosines, kind="stable")[: min(top, int((cosines >= _LEAST_COSINE).sum()))]
             linked[number] = Linked(near.scope, [(own[row], float(cosines[row].clip(0, 1))) for row in order])
     return linked, version
 

@@ -46,27 +46,27 @@ class Course:
 def course(home, open_node):
     publish_tiny_encoder(home)
     course = Course(open_node(**BUILDERS))
-    course.teach("hashing", "one", "hash table", concepts=["Lookup"])
+    course.teach("hashing", "one", "hash table", concepts=["Hash key", "Zebra"])
     course.teach("trees", "two", "binary tree")
-    course.ask("q", "one", "How does a binary tree differ from a hash table?")
+    course.ask("q", "one", "Hash table key or binary tree?")
     return course
 
 
 def test_questions_link_to_their_own_units_concepts_and_teachers_links_stay(course):
     course.catch_up()
     video = course.video("hashing")
-    assert list(video.concepts) == ["Lookup"]
+    assert list(video.concepts) == ["Hash key", "Zebra"]
     assert [(link.concept, list(link.times)) for link in video.annotations.links] == [("hash table", [3, 8])]
-    assert course.links("q") == ["hash table", "Lookup"]
+    assert set(course.links("q")) == {"hash table", "Hash key"}
 
 
 def test_only_what_lags_is_done_again_even_after_a_restart(course, open_node, home):
     course.catch_up()
-    course.teach("hashing", "one", "bloom filter")
+    course.teach("hashing", "one", "hash tree")
     restarted = Course(open_node(**BUILDERS))
     reports = restarted.catch_up()
     assert [(each.videos_done, each.videos_waiting) for each in (reports[0], reports[-1])] == [(1, 1), (2, 0)]
-    assert set(course.links("q")) == {"bloom filter", "Lookup"}
+    assert set(course.links("q")) == {"hash tree", "Hash key"}
     assert len(restarted.catch_up()) == 1
     publish_tiny_encoder(home, seed=1)
     assert restarted.enricher.GetProgress(GetProgressRequest()).progress.videos_waiting == 2
@@ -76,7 +76,7 @@ def test_a_server_enriches_by_itself(course, monkeypatch):
     monkeypatch.setenv("WAYPOST_ENRICHER_POLL_SECONDS", "0.05")
     with running(course.node):
         wait_until(lambda: course.links("q"), "the links")
-    assert course.links("q")[0] == "hash table"
+    assert "hash table" in course.links("q")
 
 
 def test_the_tracer_uses_links_and_posts_get_theirs_when_asked(course, waypost):
@@ -93,5 +93,5 @@ def test_the_tracer_uses_links_and_posts_get_theirs_when_asked(course, waypost):
         for each in (answer, post)
     ]
     LogIngestServiceStub(course.node.channel).RecordEvents(RecordEventsRequest(events=events))
-    assert {row["concept"] for row in waypost.rows("mastery", "ann")} == {"hash table", "Lookup"}
+    assert {row["concept"] for row in waypost.rows("mastery", "ann")} == {"hash table", "Hash key"}
     assert [row["concept"] for row in waypost.rows("links", "posts")] == ["binary tree"]

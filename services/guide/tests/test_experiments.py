@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+import grpc
 import numpy as np
 import polars as pl
 import pytest
@@ -39,6 +40,18 @@ def test_a_planted_effect_is_found_and_what_came_before_exposure_is_not_counted(
         assert ("not switched on" in site.page(site.link("learner", learner))) == (
             arm_of("spring", ["off", "on"], learner) == "off"
         )
+
+
+def test_an_experiment_waits_for_its_models(serve, monkeypatch):
+    monkeypatch.setenv("WAYPOST_GUIDE_EXPERIMENTS", json.dumps({"late": ["pal-1", "pal-9"], "same": ["on", "pal-1"]}))
+    site = serve()
+    assert all("Next lesson" in site.page(site.link("learner", f"cs-{number}")) for number in (1, 3, 5))
+    with pytest.raises(grpc.RpcError, match="needs pal-9"):
+        site.client.guide.Assign(pb.AssignRequest(experiment="late", learner_id="cs-1"))
+    with pytest.raises(grpc.RpcError, match="nobody was exposed"):
+        site.client.guide.GetReport(pb.GetReportRequest(experiment="late"))
+    with pytest.raises(grpc.RpcError, match="in a course 'nope'"):
+        site.client.guide.GetReport(pb.GetReportRequest(experiment="same", course_id="nope"))
 
 
 def test_about_one_in_twenty_runs_without_an_effect_is_significant():

@@ -52,6 +52,9 @@ def test_an_xapi_sender_needs_no_change_and_may_retry(site, waypost):
     assert (put.status_code, attached.json()) == (204, first.json())
     assert len(waypost.rows("export", "answers", "--learner", "moodle:ann")) == 2
     assert site.http.post("/xapi/statements", content="{", auth=login).status_code == 400
+    assert site.http.post("/xapi/statements", content='{"id": NaN}', auth=login).status_code == 200
+    asks = {"Origin": "https://lms.example", "Access-Control-Request-Method": "PUT"}
+    assert site.http.options("/xapi/statements", headers=asks).headers["Access-Control-Allow-Origin"] == "*"
 
 
 def test_a_caliper_envelope_is_recorded(site, waypost):

@@ -33,6 +33,7 @@ def test_typos_chinese_and_search_syntax(site):
     site.upsert(videos=[{"video_id": "zh", "title": "二叉树的遍历"}, {"video_id": "cpp", "title": "C++ basics"}])
     mended = site.search("recrusion")
     assert (mended.corrected_query, mended.hits[0].video_id) == ("recursion", "cs3")
+    assert site.search("recursio recursion").corrected_query == "recursion recursion"
     assert site.found("怎样遍历二叉树")[0] == "zh"
     assert site.found('c++ OR "(*')[0] == "cpp"
     assert site.found("!!!") == []
@@ -54,6 +55,8 @@ def test_what_a_learner_cannot_open_is_not_found(site):
     assert "cs3" not in site.found("recursion", learner_id="cs-1", group_ids=["paid"]) + site.found(
         "recursion", learner_id="cs-0"
     )
+    assert "Recursion" not in site.search("time complexity").related_concepts
+    assert site.search("proofs", course_id="cs").concept.name != "Proofs"
     site.client.catalog.Delete(DeleteRequest(video_ids=["maths3"]))
     assert "maths3" not in site.found("proofs")
     with pytest.raises(grpc.RpcError, match="no course"):

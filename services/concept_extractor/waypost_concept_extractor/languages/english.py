@@ -86,7 +86,8 @@ def _role(words: list[str], entries: list[_Entry], role_before: str, nominal: bo
             return DOUBTFUL if acts else NOUN
         case "NNS":
             after_subject = before.tag in _BEFORE_VERBS or word_before in ("this", "that")
-            has_object = word_after in _OBJECTS and not modified
+            # A plural seldom goes before another noun, as it would in "a voltmeter measures voltage".
+            has_object = (word_after in _OBJECTS and not modified) or (role_before == NOUN and after.tag == "NN")
             return DOUBTFUL if entry.verb and (after_subject or has_object) else ENDING
     return BREAK
 
@@ -128,7 +129,7 @@ def _usual_tag(word: str) -> str:
 def _can_be_verb(word: str) -> bool:
     base = re.sub(r"ies$", "y", word) if word.endswith("ies") else re.sub(r"(?<=[^s])s$", "", word)
     forms = (f"{base.removesuffix('e')}ed", f"{base}{base[-1]}ed", f"{base[:-1]}ied", f"{base.removesuffix('e')}ing")
-    return any(_lexicon().get(form, "").startswith("VB") for form in forms)
+    return base.endswith(("ise", "ize", "ify")) or any(_lexicon().get(form, "").startswith("VB") for form in forms)
 
 
 @cache

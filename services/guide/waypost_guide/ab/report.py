@@ -32,6 +32,8 @@ def report(channel: grpc.Channel, request: pb.GetReportRequest) -> pb.GetReportR
     answered = totals(TABLE_ANSWERS, "time", "correct").select(
         "learner_id", correct_rate=pl.col("correct") / pl.col("len")
     )
+    if request.course_id and watched.is_empty() and answered.is_empty():
+        raise not_found(f"nobody in the experiment has done anything in a course {request.course_id!r} yet")
     learners = exposed.join(watched, "learner_id", "left").join(answered, "learner_id", "left")
     return compare(
         learners.with_columns(pl.col("watch_seconds").fill_null(0)), exposed.sort("exposed")["plan"][0].to_list()

@@ -11,6 +11,8 @@ from functools import partial
 from typing import Any
 
 import grpc
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -24,6 +26,8 @@ from waypost_runtime.node import Node
 
 _XAPI_VERSION = "1.0.3"
 _XAPI = {"X-Experience-API-Version": _XAPI_VERSION}
+# Any page may send, since the key comes in a header and never from a cookie.
+_BROWSERS = Middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["POST", "PUT"], allow_headers=["*"])
 
 
 def routes(node: Node, keys: Keys) -> Iterator[Route]:
@@ -35,8 +39,8 @@ def routes(node: Node, keys: Keys) -> Iterator[Route]:
     )
     for site in ("", "/sites/{source}"):
         yield Route(f"{site}/xapi/about", lambda _: JSONResponse({"version": [_XAPI_VERSION]}, headers=_XAPI))
-        yield Route(f"{site}/xapi/statements", statements, methods=["POST", "PUT"])
-        yield Route(f"{site}/caliper", envelope, methods=["POST"])
+        yield Route(f"{site}/xapi/statements", statements, methods=["POST", "PUT", "OPTIONS"], middleware=[_BROWSERS])
+        yield Route(f"{site}/caliper", envelope, methods=["POST", "OPTIONS"], middleware=[_BROWSERS])
 
 
 def _xapi(channel: grpc.Channel, request: Request, body: bytes) -> Response:
@@ -51,7 +55,8 @@ def _xapi(channel: grpc.Channel, request: Request, body: bytes) -> Response:
     _record(channel, request, statements)
     if request.method == "PUT":
         return Response(status_code=204, headers=_XAPI)
-    return JSONResponse([statement["id"] for statement in statements], headers=_XAPI)
+    ids = json.dumps([str(statement["id"]) for statement in statements])  # In ASCII, whatever a bad id holds.
+    return Response(ids, media_type="application/json", headers=_XAPI)
 
 
 def _caliper(channel: grpc.Channel, request: Request, body: bytes) -> Response:

@@ -52,8 +52,11 @@ class LearnerPage:
         check_limit(len(request.events), _MOST_EVENTS, "events")
         if request.documents or request.source or any(event.kind not in _OF_A_PLAYER for event in request.events):
             raise invalid_argument("a learner's link takes only events of a video player")
+        self.catalog.refresh()
         for event in request.events:
-            event.learner_id, event.course_id = self.grant.person_id, self.grant.course_id
+            courses = {place.course_id for place in self.catalog.videos.get(event.video_id, Video()).placements}
+            event.learner_id = self.grant.person_id
+            event.course_id = self.grant.course_id if self.grant.course_id in courses or not courses else ""
         return LogIngestServiceStub(self.channel).RecordEvents(request)
 
     def _version(self, family: str) -> str:

@@ -61,7 +61,7 @@ class TeacherPage:
     def dismiss(self, learner_id: str) -> None:
         self.timeline(learner_id)  # Refuses someone of another course.
         once = f"{self.grant.course_id} {datetime.now(UTC):%F}"
-        self._record([note(DISMISSAL, learner_id, once, self.grant.course_id)])
+        self._record([note(DISMISSAL, learner_id, once, self.grant.course_id, teacher_id=self.grant.person_id)])
 
     def timeline(self, learner_id: str) -> list[tuple[datetime | None, str]]:
         """What the learner did in this course, newest first."""

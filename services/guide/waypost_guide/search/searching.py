@@ -1,6 +1,6 @@
 """A query's concept, its videos and their moments."""
 
-import time
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -9,16 +9,14 @@ from typing import NamedTuple
 import grpc
 import numpy as np
 
-from waypost.access import can_open
 from waypost.catalog.v1.catalog_pb2 import Placement, Video
 from waypost.guide.v1 import guide_pb2 as pb
-from waypost.log_ingest.v1.log_ingest_pb2 import GetWatchSequenceRequest
-from waypost.log_ingest.v1.log_ingest_pb2_grpc import LogIngestServiceStub
 from waypost.pal.v1 import pal_pb2
 from waypost.pal.v1.pal_pb2_grpc import PalServiceStub
 from waypost_encoders.vectors import embed
 from waypost_guide.search.index import Index, Indexer, concepts_of, key_of
 from waypost_guide.search.moments import moments_in, web_address
+from waypost_guide.search.sight import Sight
 from waypost_guide.search.vectors import Floats, best
 from waypost_guide.search.words import stem, words_of
 from waypost_runtime.errors import not_found
@@ -26,7 +24,7 @@ from waypost_runtime.errors import not_found
 MOST_HITS = 50
 _CANDIDATES = 200
 _OF_VECTORS, _OF_CONCEPT = 1.0, 0.15  # beside the best match by words, which counts 1
-_LEAST_COSINE, _CONCEPT_COSINE = 0.4, 0.7
+_LEAST_COSINE, _CONCEPT_COSINE = 0.4, 0.8
 _LEAST_SHARE_TO_REORDER = 0.5
 _DEPTH, _BRANCHES, _RELATED, _VIDEOS_READ = 3, 5, 8, 50
 _DOWN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.FAILED_PRECONDITION, grpc.StatusCode.DEADLINE_EXCEEDED)
@@ -50,22 +48,27 @@ class Searcher:
         response = pb.SearchResponse(model_version=version)
         words = list(map(index.words.mended, typed))
         if words != typed:
-            response.corrected_query = request.query.casefold()
-            for wrong, right in zip(typed, words, strict=True):
-                response.corrected_query = response.corrected_query.replace(wrong, right)
+            mended = dict(zip(typed, words, strict=True))
+            response.corrected_query = re.sub(
+                r"\w+", lambda word: mended.get(word[0], word[0]), request.query.casefold()
+            )
             vector, version = self.encoded(response.corrected_query)
         if not version or version != index.encoder_version:
             vector, response.fallback = None, pb.FALLBACK_WORDS_ONLY
         terms = list(map(stem, words))
-        concept = _concept(index, terms, vector)
-        found = list(
-            islice(self._open(index, request, terms, vector, concept), MOST_HITS if request.personalise else top)
+        sight = Sight(self._channel, self._indexer.catalog, index, request)
+        concept = _concept(index, terms, vector, sight)
+        matches = (
+            _Found(*seen, score)
+            for row, score in _ranked(index, request.course_id, terms, vector, concept)
+            if (seen := sight.video(row, request.course_id))
         )
+        found = list(islice(matches, MOST_HITS if request.personalise else top))
         if request.personalise and found:
             found = self._for_learner(request, found, response)
         if concept is not None and found:
-            response.concept.CopyFrom(_tree(index, index.concepts[concept], _DEPTH, set()))
-            response.related_concepts.extend(_related(index, concept, found))
+            response.concept.CopyFrom(_tree(index, index.concepts[concept], _DEPTH, set(), sight))
+            response.related_concepts.extend(_related(index, concept, found, sight))
         rarities, courses = {term: index.words.rarity(term) for term in terms}, self._indexer.catalog.courses
         for video, place, score in found[:top]:
             response.hits.add(
@@ -87,27 +90,6 @@ class Searcher:
                 raise
             return None, ""
         return vector, version
-
-    def _open(
-        self, index: Index, request: pb.SearchRequest, terms: list[str], vector: Floats | None, concept: int | None
-    ) -> Iterator[_Found]:
-        """Best first. Rules are read from the catalogue as it is now, however old the index."""
-        catalog, now, groups = self._indexer.catalog, time.time(), set(request.group_ids)
-        watched: set[str] | None = None
-        for row, score in _ranked(index, request.course_id, terms, vector, concept):
-            video = catalog.videos.get(index.videos[row].video_id)
-            for place in (video.placements or [Placement()]) if video else ():
-                if place.restriction.after_video_ids and request.learner_id and watched is None:
-                    asked = GetWatchSequenceRequest(learner_id=request.learner_id)
-                    watched = set(LogIngestServiceStub(self._channel).GetWatchSequence(asked).video_ids)
-                course = catalog.courses.get(place.course_id)
-                if (
-                    video
-                    and request.course_id in ("", place.course_id)
-                    and can_open(place, now, groups, watched or (), course)
-                ):
-                    yield _Found(video, place, score)
-                    break
 
     def _for_learner(self, request: pb.SearchRequest, found: list[_Found], response: pb.SearchResponse) -> list[_Found]:
         """PAL orders the good matches; those that are watched, and the weak ones, follow."""
@@ -132,13 +114,13 @@ class Searcher:
         return sorted(found, key=lambda each: -(chances.get(each.video.video_id, 0) ** 0.25) * each.score)
 
 
-def _concept(index: Index, terms: list[str], vector: Floats | None) -> int | None:
-    exact = index.concept_numbers.get(" ".join(terms))
-    if exact is not None or vector is None or not index.concepts:
-        return exact
-    near = best(index.concept_vectors.rough_cosines(vector), 20)
-    cosines = index.concept_vectors.cosines(vector, near)
-    return int(near[cosines.argmax()]) if cosines.max(initial=0) >= _CONCEPT_COSINE else None
+def _concept(index: Index, terms: list[str], vector: Floats | None, sight: Sight) -> int | None:
+    numbers = [exact] if (exact := index.concept_numbers.get(" ".join(terms))) is not None else []
+    if vector is not None and index.concepts:
+        near = best(index.concept_vectors.rough_cosines(vector), 20)
+        cosines = index.concept_vectors.cosines(vector, near)
+        numbers += [int(near[at]) for at in np.argsort(-cosines) if cosines[at] >= _CONCEPT_COSINE]
+    return next((number for number in numbers if sight.shows(index.concepts[number], sight.course_id)), None)
 
 
 def _ranked(
@@ -156,21 +138,22 @@ def _ranked(
     return ((int(rows[at]), float(scores[at])) for at in np.argsort(-scores, kind="stable") if scores[at] > 0)
 
 
-def _tree(index: Index, name: str, depth: int, shown: set[str]) -> pb.ConceptNode:
+def _tree(index: Index, name: str, depth: int, shown: set[str], sight: Sight) -> pb.ConceptNode:
     """No concept appears twice, so a circle of prerequisites ends."""
     shown.add(key_of(name))
-    needed = [each for each in index.requires.get(key_of(name), []) if key_of(each) not in shown][
-        : _BRANCHES * bool(depth)
-    ]
+    unseen = (each for each in index.requires.get(key_of(name), []) if key_of(each) not in shown)
+    needed = list(islice(filter(sight.shows, unseen), _BRANCHES if depth else 0))
     shown.update(map(key_of, needed))
-    return pb.ConceptNode(name=name, prerequisites=[_tree(index, each, depth - 1, shown) for each in needed])
+    return pb.ConceptNode(name=name, prerequisites=[_tree(index, each, depth - 1, shown, sight) for each in needed])
 
 
-def _related(index: Index, concept: int, found: list[_Found]) -> list[str]:
-    """From the videos that were found, so that nothing of closed ones shows."""
+def _related(index: Index, concept: int, found: list[_Found], sight: Sight) -> list[str]:
     key = key_of(index.concepts[concept])
     beside = Counter(name for each in found[:_VIDEOS_READ] for name in concepts_of(each.video)[: 2 * _RELATED])
-    names = [*index.required_by.get(key, [])[:_BRANCHES], *(name for name, _ in beside.most_common(3 * _RELATED))]
+    names = [
+        *islice(filter(sight.shows, index.required_by.get(key, [])), _BRANCHES),
+        *(name for name, _ in beside.most_common(3 * _RELATED)),
+    ]
     distinct = {key_of(name): name for name in reversed(names)}
     known = {key, *map(key_of, index.requires.get(key, []))}
     return list(dict.fromkeys(distinct[own] for name in names if (own := key_of(name)) not in known))[:_RELATED]
