@@ -1,7 +1,7 @@
 # ruff: noqa: F821 (Pants supplies the target types.)
 
 
-def waypost_package(name, test_dependencies=()):
+def waypost_package(name, dependencies=(), test_dependencies=()):
     """The targets of a folder that holds the package `name` and its tests/. New files need no new target."""
     # Alembic loads these by path, so no import leads to them.
     migrations = [f"{name}/migrations/**/*.py", f"{name}/env.py"]
@@ -9,7 +9,7 @@ def waypost_package(name, test_dependencies=()):
     resources(name="data", sources=[f"{name}/**/*", "!**/*.py", "!**/*.pyi"])
     python_sources(
         sources=[f"{name}/**/*.py", *(f"!{pattern}" for pattern in migrations)],
-        overrides={f"{name}/__init__.py": {"dependencies": [":migrations", ":data"]}},
+        overrides={f"{name}/__init__.py": {"dependencies": [":migrations", ":data", *dependencies]}},
     )
     # Tests also start the package as a program, which no import shows.
     waypost_tests("tests/", [f"//{build_file_dir()}", *test_dependencies])

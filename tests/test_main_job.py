@@ -71,7 +71,7 @@ def test_each_service_in_its_own_process_on_postgresql(home, postgres, tmp_path)
     publish_tiny_encoder(home)
     url = postgres.new_database()
     with ExitStack() as stack:
-        addresses = {}
+        addresses = {"WAYPOST_EMBEDDING_DATABASE_URL": url}
         for service in ("catalog", "log_ingest", "pal"):
             database = {f"WAYPOST_{service.upper()}_DATABASE_URL": url}
             address = stack.enter_context(serving(service, **addresses, **database))

@@ -46,6 +46,12 @@ def page(browser):
         assert not context.cookies()
 
 
+def visit(page, url):
+    """Waits until the page has stopped reloading itself, which would cut the next step short."""
+    page.goto(url)
+    expect(page.locator("meta[http-equiv]")).to_have_count(0)
+
+
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -56,7 +62,7 @@ def test_a_learner_searches_by_keyboard_and_markup_stays_text(site, page):
     site.upsert(
         videos=[{"video_id": "odd", "title": f"Loops {site.markup}", "subtitles": [cues], "placements": [place]}]
     )
-    page.goto(site.link("learner", "cs-1"))
+    visit(page, site.link("learner", "cs-1"))
     expect(page.locator("#videos li").first).to_contain_text('Next lesson after "Loops"')
     expect(page.locator("#mastery svg")).to_have_count(2)
     expect(page.locator("#review li").first).to_contain_text("Define")
@@ -80,7 +86,7 @@ def test_a_teacher_dismisses_a_flag_inside_an_iframe(site, page):
     expect(frame.locator("#bloom")).to_contain_text("hardly asked")
     frame.get_by_role("button", name="Dismiss the flag of cs-1", exact=True).press("Enter")
     expect(frame.locator("#risk").get_by_role("link", name="cs-1", exact=True)).to_have_count(0)
-    page.goto(site.link("teacher", "tina", "cs") + "timeline?learner=cs-1")
+    visit(page, site.link("teacher", "tina", "cs") + "timeline?learner=cs-1")
     expect(page.locator("tbody tr").nth(0)).to_contain_text("Flag dismissed")
     expect(page.locator("tbody tr").nth(1)).to_contain_text("Flagged as at risk by the rule: No visit for 10 days")
     expect(page.get_by_text("Flagged as")).to_have_count(1)
@@ -88,14 +94,14 @@ def test_a_teacher_dismisses_a_flag_inside_an_iframe(site, page):
 
 def test_a_service_that_is_down_takes_only_its_panel_and_empty_ones_say_what_they_need(serve, page):
     site = serve(without=["knowledge_tracer"])
-    page.goto(site.link("teacher", "tina", "cs"))
+    visit(page, site.link("teacher", "tina", "cs"))
     expect(page.locator("#mastery")).to_contain_text("not available")
     expect(page.locator("#questions")).to_contain_text("Define")
     expect(page.locator("#risk")).to_contain_text("No visit")
     assert fits(page)
-    page.goto(site.link("teacher", "tina", "empty"))
+    visit(page, site.link("teacher", "tina", "empty"))
     expect(page.locator("#questions")).to_contain_text("once five learners")
-    page.goto(site.link("operator"))
+    visit(page, site.link("operator"))
     expect(page.locator("#models")).to_contain_text("pal-1 live")
     expect(page.locator("#ingest")).to_contain_text("Dead letters")
     assert fits(page)
