@@ -1,5 +1,6 @@
 """All that differs between SQLite and PostgreSQL."""
 
+import io
 import json
 import re
 import sqlite3
@@ -14,7 +15,6 @@ import sqlalchemy
 from filelock import FileLock
 
 _LOCK_WAIT_SECONDS = 120
-_ROWS_AT_ONCE = 10_000
 _POOL = {"pool_size": 8, "max_overflow": 24, "pool_use_lifo": True}
 
 
@@ -63,7 +63,8 @@ class Sqlite:
 
     def insert(self, connection: Any, table: str, rows: pl.DataFrame, on_conflict: str = "") -> None:
         sql = f"INSERT INTO {table} ({_column_list(rows)}) VALUES ({', '.join('?' * rows.width)}) {on_conflict}"
-        connection.executemany(sql, rows.iter_rows(buffer_size=_ROWS_AT_ONCE))
+        for part in rows.iter_slices(50_000):
+            connection.executemany(sql, zip(*(column.to_list() for column in part), strict=True))
 
 
 class Postgres:
@@ -103,19 +104,21 @@ class Postgres:
         return connection.execute(self._translate(sql), parameters, binary=True)
 
     def insert(self, connection: Any, table: str, rows: pl.DataFrame, on_conflict: str = "") -> None:
+        as_text = rows.with_columns(
+            pl.format("\\x{}", pl.col(name).bin.encode("hex")).alias(name)
+            for name, dtype in rows.schema.items()
+            if dtype == pl.Binary
+        )
         columns = _column_list(rows)
-        if on_conflict:  # COPY has no such clause.
-            source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json)"
-            as_text = rows.with_columns(("\\x" + pl.col(pl.Binary).bin.encode("hex")).name.keep())
-            for part in as_text.iter_slices(_ROWS_AT_ONCE):
+        for part in as_text.iter_slices(20_000):
+            if on_conflict:  # COPY has no such clause.
+                source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json)"
                 connection.execute(f"INSERT INTO {table} ({columns}) {source} {on_conflict}", [part.write_json()])
-            return
-        cursor = connection.execute(f"SELECT {columns} FROM {table} LIMIT 0")
-        types = [column.type_code for column in cursor.description]
-        with cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)") as copy:
-            copy.set_types(types)
-            for row in rows.iter_rows(buffer_size=_ROWS_AT_ONCE):
-                copy.write_row(row)
+                continue
+            buffer = io.BytesIO()
+            part.write_csv(buffer, include_header=False)
+            with connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT csv)") as copy:
+                copy.write(buffer.getbuffer())
 
 
 Engine = Sqlite | Postgres

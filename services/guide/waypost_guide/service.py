@@ -71,7 +71,7 @@ def build(node: Node) -> Service:
         while not stopping.wait(_INDEX_SECONDS):
             with suppress(grpc.RpcError):
                 if indexer.catalog.refresh() and indexer.catalog.videos:
-                    indexer.current(searcher.encoded("")[1])
+                    searcher.index()
 
     def close() -> None:
         indexer.close()

@@ -41,19 +41,18 @@ class Searcher:
         self._channel, self._indexer = channel, indexer
 
     def search(self, request: pb.SearchRequest, top: int) -> pb.SearchResponse:
-        vector, version = self.encoded(request.query)
-        index, typed = self._indexer.current(version), words_of(request.query)
+        index, typed = self.index(), words_of(request.query)
         if request.course_id and request.course_id not in self._indexer.catalog.courses:
             raise not_found(f"there is no course {request.course_id!r} in the catalogue")
-        response = pb.SearchResponse(model_version=version)
+        response = pb.SearchResponse()
         words = list(map(index.words.mended, typed))
         if words != typed:
             mended = dict(zip(typed, words, strict=True))
             response.corrected_query = re.sub(
                 r"\w+", lambda word: mended.get(word[0], word[0]), request.query.casefold()
             )
-            vector, version = self.encoded(response.corrected_query)
-        if not version or version != index.encoder_version:
+        vector, response.model_version = self._encoded(response.corrected_query or request.query)
+        if not response.model_version or response.model_version != index.encoder_version:
             vector, response.fallback = None, pb.FALLBACK_WORDS_ONLY
         terms = list(map(stem, words))
         sight = Sight(self._channel, self._indexer.catalog, index, request)
@@ -82,7 +81,10 @@ class Searcher:
             )
         return response
 
-    def encoded(self, text: str) -> tuple[Floats | None, str]:
+    def index(self) -> Index:
+        return self._indexer.current(self._encoded("")[1])  # A blank text costs nothing, and brings the version.
+
+    def _encoded(self, text: str) -> tuple[Floats | None, str]:
         try:
             [vector], version = embed(self._channel, [text])
         except grpc.RpcError as error:

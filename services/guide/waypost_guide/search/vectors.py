@@ -30,7 +30,8 @@ class VectorIndex:
     def rough_cosines(self, query: Floats) -> Floats:
         if not self._vectors.size:
             return np.zeros(len(self._vectors), np.float32)
-        return self._coarse @ (query if self._axes is None else query @ self._axes)
+        # A matrix product would wake BLAS's threads, and wait for them whenever a core is busy.
+        return np.asarray(np.vecdot(self._coarse, query if self._axes is None else query @ self._axes))
 
     def cosines(self, query: Floats, rows: Ints) -> Floats:
         return self._vectors[rows].astype(np.float32) @ query if self._vectors.size else np.zeros(len(rows), np.float32)
