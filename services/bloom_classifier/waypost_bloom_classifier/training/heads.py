@@ -45,6 +45,7 @@ class Network(nn.Module):
         )
         quicken_dropout(self.encoder)
         self.window, self.exclusive = min(longest, _WINDOW), exclusive
+        self.reads_first = recipe.paper
         self.width: int = self.encoder.config.hidden_size
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None
@@ -59,7 +60,13 @@ class Network(nn.Module):
     def scores(self, tokens: Tensor, mask: Tensor) -> Tensor:
         states = self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state
         with torch.autocast("cpu", enabled=False):
-            scores: Tensor = self.head(self.recurrent(states, mask) if self.recurrent else states[:, 0].float())
+            if self.recurrent:
+                read = self.recurrent(states, mask)
+            elif self.reads_first:
+                read = states[:, 0].float()
+            else:  # Halfway up an encoder, the first token's state hardly differs between texts.
+                read = (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+            scores: Tensor = self.head(read)
         return scores
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
